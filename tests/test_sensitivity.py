@@ -78,3 +78,92 @@ def test_the_command_prints_and_plots(run, write, tmp_path):
     assert run(*arguments, "--plot", tmp_path / "bars.png").stdout.startswith("P(Pitch) is 0.4824.")
     assert (tmp_path / "bars.png").read_bytes().startswith(b"\x89PNG")
     assert len(json.loads(run(*arguments, "--json").stdout)["tornado"]) == 5
+
+
+TABLES = (
+    fault("Jam", 0.2)
+    + fault("Sag", 0.3)
+    + fault("Far", 0.1)
+    + symptom("Hum", 0.1)
+    + link("Sag", "Hum", 0.7)
+    + ':Trip a odb:Symptom ; odb:hasCause :Jam, :Sag ; odb:hasTable "Jam, Sag, absent, present'
+    + '\\npresent, present, <>\\nabsent, absent, <>\\n*, present, <>\\n*, *, <>" .'
+    + ':Slow a odb:Symptom ; odb:hasCause :Jam ; odb:hasTable "Jam, absent, present\\nabsent, <>\\npresent, <>" .'
+    + ':Stop a odb:Symptom ; odb:hasCause :Trip ; odb:hasTable "Trip, Stop\\nabsent, absent\\npresent, present" .'
+)
+ROWS = {
+    "Trip present given Jam present, Sag present": 1.0,
+    "Trip present given Jam absent, Sag absent": 0.0,
+    "Trip present given Sag present": 0.4,
+    "Trip present otherwise": 0.4,
+    "Slow present given Jam absent": 0.0,
+    "Slow present given Jam present": 0.6,
+}
+
+
+@pytest.mark.parametrize("target", ["Jam", "Sag", "Far", "Stop"])
+@pytest.mark.parametrize(
+    "findings",
+    [
+        {"Stop": "present", "Slow": "absent"},
+        {"Slow": "present", "Hum": "present"},
+        {
+            "Trip": {"probability": {"absent": 0.3, "present": 0.7}},
+            "Hum": {"probability": {"absent": 0.6, "present": 0.4}},
+        },
+    ],
+)
+def test_open_rows_certain_entries_and_fixed_probabilities_have_derivatives(model, findings, target):
+    def loaded(rows):
+        numbers = iter(rows.values())
+        return model(re.sub("<>", lambda _: f"{1 - (p := next(numbers)):.9f}, {p:.9f}", TABLES))
+
+    study = loaded(ROWS).sensitivity(target, findings)
+    slopes = {each.label.removeprefix("the chance of "): slope for each, slope in study.derivatives.items()}
+    assert len(slopes) == len(ROWS) + 5  # Stop names outcomes, and has no numbers
+    for label, value in ROWS.items():
+        step = -1e-5 if value == 1 else 1e-5
+        moved = loaded(ROWS | {label: value + step}).network.posteriors(findings)[target]["present"]
+        assert slopes[label] == pytest.approx((moved - study.probability) / step, rel=1e-3, abs=1e-4)
+
+
+SENSED = (
+    ":A a :Pump . :B a :Pump . :Pump rdfs:subClassOf odb:Equipment ."
+    + fault("Sag", 0.2)
+    + symptom("Odd", 0.05, "Pump")
+    + link("Sag", "Odd", 0.7)
+    + ":x a odb:Feature ; odb:appliesTo :Pump . :y a odb:Feature ; odb:appliesTo :Pump ."
+    + ":Judge odb:detects :Odd ; odb:input :x, :y ; "
+)
+CLASSES = "state, share, x, y\\nabsent, 0.5, {}, {}\\nabsent, 0.3, {}, {}\\npresent, 0.2, {}, {}"
+GAUSSIAN = f'a odb:GaussianClassifier ; odb:hasClassTable "{CLASSES}" ; odb:hasCovariance "x, y'
+CLASSIFIERS = [
+    f'a odb:BernoulliClassifier ; odb:hasClassTable "{CLASSES}" .',
+    GAUSSIAN + '\\n1.1, 0.25\\n0.25, 1.3" .',
+    GAUSSIAN + '\\n1.1, 0.25\\n0.25, 1.3\\n1.4, 0.15\\n0.15, 1.5\\n1.6, 0.35\\n0.35, 1.7" ; odb:degreesOfFreedom 4.5 .',
+]
+
+
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
+def test_classifiers_numbers_have_derivatives_summed_over_assets(model, classifier):
+    text, step = SENSED + classifier.format(0.11, 0.22, 0.33, 0.44, 0.88, 0.77), 1e-6
+    readings = {"A.x": [1.0], "A.y": [0.0], "B.x": [1.0], "B.y": [np.nan]}
+
+    def posterior(text):
+        return model(text).diagnose(readings=readings).posteriors["Sag"]["present"]
+
+    study = model(text).sensitivity("Sag", readings=readings)
+    own = {each.value: slope for each, slope in study.derivatives.items() if each.label.endswith("Judge")}
+    assert set(own) == set(map(float, re.findall(r"\d\.\d+", text.removeprefix(SENSED))))
+    for value, slope in own.items():
+        moves = {value: value + step}
+        if value in (shares := (0.5, 0.3, 0.2)):
+            moves = {share: share * (1 - step / (1 - value)) for share in shares} | moves
+        moved = re.sub(r"\d\.\d+", lambda m, moves=moves: str(moves.get(float(m[0]), m[0])), text.removeprefix(SENSED))
+        assert slope == pytest.approx((posterior(SENSED + moved) - study.probability) / step, rel=1e-3, abs=1e-6)
+    for bar in study.tornado():
+        if bar.parameter.label == "the chance of x when present in Judge":
+            assert bar.low == pytest.approx(posterior(text.replace("0.88", "0.792")))
+            break
+    else:
+        assert "Gaussian" in classifier

@@ -141,7 +141,7 @@ def backward(run: Run, reduced: Reduced, state_start: Array, posteriors: Array, 
                 start = u64(plan.tensors[tensor]["start"])
                 for k in range(u64(plan.tensors[tensor]["size"])):
                     # The derivative by an empty cell is never used, and could overflow.
-                    cells[start + k] = cells[slopes + k] * scale if cells[start + k] > NEGLIGIBLE else 0.0
+                    cells[start + k] = cells[slopes + k] * scale if abs(cells[start + k]) > NEGLIGIBLE else 0.0
     for node in range(len(reduced.relevant)):
         if reduced.relevant[node] and state_start[node] < len(posteriors):
             for state in range(state_start[node], state_start[node + 1]):

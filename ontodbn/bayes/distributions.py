@@ -162,24 +162,38 @@ class DecisionList(Gate):
     parent_sizes: tuple[int, ...]
     conditions: Array
     outcomes: Array  # [row, state]
+    merged: bool = True  # whether equal outcomes count as one, which can make the summaries fewer
 
-    def chain(self) -> tuple[Array, Sequence[Array], Array]:
-        outcomes, outcome_of = np.unique(self.outcomes, axis=0, return_inverse=True)
-        conditions = self.conditions.tolist()
+    @cached_property
+    def _walk(self) -> tuple[list[Array], Array]:
+        """The transitions, and the row that each last summary stands for, or -1 if it has none."""
+        rows = np.arange(len(self.outcomes))
+        if self.merged:
+            _, firsts, kinds = np.unique(self.outcomes, True, True, axis=0)
+            rows = firsts[kinds.ravel()]
         # What a row still asks, and its outcome. Rows that agree in both are the same from there on.
-        summaries = [tuple((*asks, outcome) for asks, outcome in zip(conditions, outcome_of.ravel().tolist()))]
+        summaries = [tuple((*asks, row) for asks, row in zip(self.conditions.tolist(), rows.tolist()))]
         transitions = []
         for size in self.parent_sizes:
             following: dict[tuple[tuple[int, ...], ...], int] = {}
             moves = [
-                [following.setdefault(_advance(rows, s), len(following)) for s in range(size)] for rows in summaries
+                [following.setdefault(_advance(left, s), len(following)) for s in range(size)] for left in summaries
             ]
             if len(following) > WIDEST_SUMMARY:
                 raise TooLargeError("its rows cross too much to split; put causes that rows test together side by side")
             transitions.append(np.eye(len(following))[np.array(moves)])
             summaries = list(following)
-        nothing = np.zeros(outcomes.shape[1])
-        return np.ones(1), transitions, np.array([outcomes[rows[0][0]] if rows else nothing for rows in summaries])
+        return transitions, np.array([left[0][0] if left else -1 for left in summaries])
+
+    @property
+    def deciding_rows(self) -> Array:
+        """For each row of the chain's last step, the row of the list whose outcome it holds."""
+        transitions, rows = self._walk
+        return np.asarray(rows[transitions[-1].argmax(-1)].ravel())
+
+    def chain(self) -> tuple[Array, Sequence[Array], Array]:
+        transitions, rows = self._walk
+        return np.ones(1), transitions, self.outcomes[rows] * (rows >= 0)[:, None]
 
 
 def _advance(rows: Sequence[tuple[int, ...]], state: int) -> tuple[tuple[int, ...], ...]:

@@ -1,10 +1,14 @@
-"""The derivative of the log evidence by every cell of every table, from one backward pass."""
+"""The derivatives of a posterior by every cell of every table and by every weight, from one backward pass.
 
-import math
+With P the posterior of some states of a node, dP = Σ (1[state] − P) dP(x, evidence) / P(evidence). The node is
+eliminated last, so the bracket can seed the backward pass once the forward pass has given P.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from ontodbn.bayes.contraction import backward, forward
+from ontodbn.bayes.contraction import Run, backward, forward
 from ontodbn.bayes.engine import prepare
 from ontodbn.bayes.ordering import find_order
 from ontodbn.bayes.reduction import Domains, Reduced, list_rows, reduce
@@ -12,13 +16,23 @@ from ontodbn.bayes.tables import Tables
 from ontodbn.jit import Array, kernel
 
 
+class Gradient(NamedTuple):
+    probability: float
+    by_cells: Array  # zero for a cell that is zero
+    by_log_weights: Array  # per state
+
+
 @kernel
-def _expected_counts(tables: Tables, reduced: Reduced, slopes: Array, marginals: Array) -> Array:
-    """Each cell's posterior of being the one in use, summed over the nodes that share its table."""
+def _by_logarithms(tables: Tables, reduced: Reduced, slopes: Array) -> tuple[Array, Array]:
+    """The derivatives by the log of each cell, summed over the nodes that share it, and by that of each weight."""
     domains = Domains(reduced.live, np.ones(len(reduced.relevant), np.int32), np.empty(tables.most_rows, np.uint32))
+    by_cells, by_weights = np.zeros(len(tables.cells)), np.zeros(tables.state_start[-1])
     for v in range(len(reduced.nodes)):
-        domains.counts[reduced.nodes[v]] = reduced.sizes[v]
-    counts, cell = np.zeros(len(tables.cells)), reduced.cell_start[len(reduced.nodes)]
+        domains.counts[reduced.nodes[v]], first = reduced.sizes[v], tables.state_start[reduced.nodes[v]]
+        for k in range(reduced.sizes[v]):
+            cell = reduced.cell_start[v] + k
+            by_weights[first + domains.live[first + k]] = reduced.cells[cell] * slopes[cell]
+    cell = reduced.cell_start[len(reduced.nodes)]
     for node in range(len(reduced.relevant)):
         if not reduced.relevant[node]:
             continue
@@ -31,26 +45,47 @@ def _expected_counts(tables: Tables, reduced: Reduced, slopes: Array, marginals:
                 if rank > 1:
                     share, cell = reduced.cells[cell] * slopes[cell], cell + 1
                 else:
-                    share, k = marginals[free + domains.live[free + k]], k + 1
-                counts[domains.rows[row] + domains.live[slot]] += share
-    return counts
+                    share, k = by_weights[free + domains.live[free + k]], k + 1
+                by_cells[domains.rows[row] + domains.live[slot]] += share
+    return by_cells, by_weights
 
 
-def log_gradient(tables: Tables, weights: Array, memory_limit: int) -> tuple[float, Array]:
-    """The log evidence, and its derivative by each cell that is not zero."""
-    unfolded = tables._replace(
-        quiet=np.full_like(tables.quiet, -1)
-    )  # so that every step of a gate is a table of its own
-    reduced = reduce(unfolded, weights, np.zeros(len(tables.quiet), bool))
-    if math.isinf(reduced.log_constant):
-        return -math.inf, np.zeros(len(tables.cells))
-    nothing, marginals = np.zeros(len(reduced.nodes), bool), np.zeros(tables.state_start[-1])
-    run = prepare(reduced, find_order(reduced, nothing), nothing, memory_limit)
-    if math.isinf(log_value := reduced.log_constant + forward(run, reduced.cells, True)):
-        return -math.inf, np.zeros(len(tables.cells))
-    backward(run, reduced, tables.state_start, marginals, True)
-    counts = _expected_counts(unfolded, reduced, run.cells, marginals)
-    return log_value, np.divide(counts, tables.cells, out=counts, where=tables.cells > 0)
+def posterior_gradient(tables: Tables, weights: Array, node: int, states: Array, memory_limit: int) -> Gradient:
+    """Of the posterior that `node` is in one of the marked `states`. The evidence must be possible."""
+    tables = tables._replace(quiet=np.full_like(tables.quiet, -1))  # so that each step of a gate is a table of its own
+    reduced = reduce(tables, weights, np.arange(len(tables.quiet)) == node)
+    last, live = reduced.nodes == node, reduced.live[tables.state_start[node] :]
+    if not last.any():
+        return Gradient(float(states[live[0]]), np.zeros(len(tables.cells)), np.zeros(tables.state_start[-1]))
+    order = find_order(reduced, np.zeros_like(last))
+    order = order._replace(nodes=order.nodes[np.argsort(last[order.nodes], kind="stable")], width=order.width + 1)
+    run = prepare(reduced, order, last, memory_limit)
+    forward(run, reduced.cells, True)
+    probability = _seeded_backward(run, reduced, tables.state_start, states[live[: reduced.sizes[last][0]]])
+    by_cells, by_weights = _by_logarithms(tables, reduced, run.cells)
+    return Gradient(probability, np.divide(by_cells, tables.cells, out=by_cells, where=tables.cells > 0), by_weights)
+
+
+def _seeded_backward(run: Run, reduced: Reduced, state_start: Array, states: Array) -> float:
+    """Leave the posterior's derivatives in the factors' cells. The last step multiplies two tensors over the node."""
+    tensors, step = run.plan.tensors, run.plan.steps[-1]
+    small, large = (run.cells[each["start"] :][: each["size"]] for each in tensors[[step["small"], step["large"]]])
+    joint = small * large
+    seed = states - (probability := float(joint @ states / joint.sum()))
+    # Independent parts have no bearing on it. Their derivatives start from one over their value.
+    parts = tensors[:-1][tensors["consumer"][:-1] < 0]
+    run.cells[parts["start"][parts["start"] > len(reduced.cells)]] = np.inf
+    if alone := len(small) == 1:
+        seed = seed / joint.sum()
+    else:
+        small *= seed
+        large *= seed
+    backward(run, reduced, state_start, np.empty(0), True)
+    unlinked = tensors["consumer"][: len(reduced.nodes)] < 0
+    run.cells[np.flatnonzero(np.repeat(unlinked, reduced.sizes))] = 0
+    if alone:
+        large[:] = seed
+    return probability
 
 
 def step_starts(tables: Tables, node: int, count: int) -> list[int]:

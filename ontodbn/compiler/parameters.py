@@ -8,10 +8,12 @@ from itertools import groupby
 import numpy as np
 from pyoxigraph import Literal
 
-from ontodbn.bayes import Gate, Network, Table
+from ontodbn.bayes import DecisionList, Gate, Network, Table
+from ontodbn.bayes.distributions import ANY
 from ontodbn.bayes.gradients import step_starts
 from ontodbn.compiler.elements import Element
 from ontodbn.compiler.gates import build_gate, read_prior
+from ontodbn.compiler.tables import TableText
 from ontodbn.errors import ModelError
 from ontodbn.jit import Array
 from ontodbn.ontology import ODB, Ontology, Statement
@@ -64,25 +66,41 @@ def _slopes(ontology: Ontology, network: Network, elements: Sequence[Element], n
         for parameter, place in _gate_parameters(element):
             slopes = _gate_slopes(ontology, element, gate, parameter, place)
             yield parameter, cells[slopes != 0], slopes[slopes != 0]
-    elif isinstance(gate, Table):
-        parents = [elements[parent].term for parent in network.parents[node]]
-        start, size = int(network.tables.cell_start[node]), len(variable.states)
-        for number, key in enumerate(np.ndindex(gate.shape[:-1])):
-            given = ", ".join(f"{term.name} {term.states[state]}" for term, state in zip(parents, key))
-            for parameter, place in _row_parameters(element, gate.probabilities[key], f" given {given}" * bool(given)):
-                yield parameter, start + number * size + np.arange(size), _row_slopes(gate.probabilities[key], place)
+    elif isinstance(gate, Table | DecisionList) and not _names_outcomes(element):
+        parents, size = [elements[parent].term for parent in network.parents[node]], len(variable.states)
+        for key, row, places in _rows(gate):
+            asked = [f"{term.name} {term.states[state]}" for term, state in zip(parents, key) if state != ANY]
+            given = f" given {', '.join(asked)}" if asked else " otherwise" * bool(parents)
+            cells = (network.tables.cell_start[node] + places[:, None] * size + np.arange(size)).ravel()
+            for parameter, place in _row_parameters(element, row, given):
+                yield parameter, cells, np.tile(row_slopes(row, place), len(places))
+
+
+def _names_outcomes(element: Element) -> bool:
+    return element.numbers.predicate == ODB.hasTable and TableText(element.term, element.numbers).certain
+
+
+def _rows(table: Table | DecisionList) -> Iterator[tuple[Sequence[int], Array, Array]]:
+    """Each written row's parent states and numbers, and the rows of the engine's table that hold them."""
+    if isinstance(table, Table):
+        for number, key in enumerate(np.ndindex(table.shape[:-1])):
+            yield key, table.probabilities[key], np.array([number])
+    else:
+        deciding = table.deciding_rows
+        for number in np.unique(deciding).tolist():
+            yield table.conditions[number].tolist(), table.outcomes[number], np.flatnonzero(deciding == number)
 
 
 def _row_parameters(element: Element, row: Array, given: str) -> Iterator[tuple[Parameter, int]]:
-    """Of two states only the abnormal one counts. In a table or a list, 0 and 1 are structure and not estimates."""
+    """Of two states only the abnormal one counts."""
     term, single = element.term, element.numbers.predicate == ODB.hasPriorPr
     for place, (state, value) in enumerate(zip(term.states, row.tolist())):
-        if (len(row) > 2 or state != (term.normal or term.states[0])) and (single or 0 < value < 1):
+        if len(row) > 2 or state != (term.normal or term.states[0]):
             what = f"the prior of {term.name}" if not given else f"the chance of {term.name}"
             yield Parameter(element.numbers, what + ("" if single else f" {state}{given}"), value), place
 
 
-def _row_slopes(row: Array, place: int) -> Array:
+def row_slopes(row: Array, place: int) -> Array:
     others = np.where(np.arange(len(row)) == place, 0, row if row[place] < 1 else 1)
     return np.asarray((np.arange(len(row)) == place) - others / others.sum())
 
@@ -104,7 +122,7 @@ def _gate_slopes(ontology: Ontology, element: Element, gate: Gate, parameter: Pa
         text = repr(parameter.value + nudge)
         if stated.predicate == ODB.hasPriorDistribution:
             row = read_prior(element.term, stated)
-            text = ", ".join(map(repr, (row + nudge * _row_slopes(row, place)).tolist()))
+            text = ", ".join(map(repr, (row + nudge * row_slopes(row, place)).tolist()))
         nudged = replace(stated, object=Literal(text))
         causes = [cause._replace(strength=nudged) if cause.strength == stated else cause for cause in element.causes]
         try:

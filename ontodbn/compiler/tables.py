@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -98,7 +99,7 @@ class TableText:
                 raise self.statement.error(f"has the row '{named}' twice in its table", "keep one")
         shape, outcomes = tuple(len(parent.states) for parent in parents), self._outcomes()
         if (conditions == ANY).any():
-            return self._decision_list(DecisionList(shape, conditions, outcomes))
+            return self._decision_list(DecisionList(shape, conditions, outcomes, merged=self.certain))
         if len(rows) < math.prod(shape):
             key = next(key for key in product(*map(range, shape)) if key not in rows)
             missing = ", ".join(parent.states[state] for parent, state in zip(parents, key))
@@ -106,9 +107,12 @@ class TableText:
         return Table(np.ascontiguousarray(outcomes[[rows[key] for key in sorted(rows)]]).reshape(*shape, -1))
 
     def _decision_list(self, gate: DecisionList) -> DecisionList:
+        """Rows of numbers stay apart where they can, so that each has derivatives of its own."""
         try:
             if gate.is_proper:
                 return gate
         except TooLargeError as error:
+            if not gate.merged:
+                return self._decision_list(replace(gate, merged=True))
             raise self.statement.error("has a table that is too large", str(error)) from None
         raise self.statement.error("has a table that leaves some cases out", "end it with a row of * for all the rest")

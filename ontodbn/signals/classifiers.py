@@ -31,6 +31,10 @@ class Classifier(Judge):
     def log_densities(self, inputs: Sequence[Feature], stretch: Stretch) -> Array:
         """ln p(row | class) up to a constant per row, with missing inputs marginalised; NaN when all are missing."""
 
+    @abstractmethod
+    def pull_back(self, inputs: Sequence[Feature], stretch: Stretch, row: int, by_class: Array) -> dict[str, Array]:
+        """The derivatives of Σ by_class × ln p(row | class) by each of its fields of numbers."""
+
     def judge(self, detector: Detector, stretch: Stretch, counted: Array | None) -> Verdict:
         scores, totals = self.log_densities(detector.inputs, stretch), np.bincount(self.states, self.shares)
         costs = self.miss_cost, self.false_alarm_cost
@@ -83,6 +87,10 @@ class Bernoulli(Classifier):
         scores = ones @ np.log(self.chances).T + (tests - ones) @ np.log1p(-self.chances).T
         return np.where(tests.any(1, keepdims=True), scores, np.nan)
 
+    def pull_back(self, inputs: Sequence[Feature], stretch: Stretch, row: int, by_class: Array) -> dict[str, Array]:
+        ones, tests = (matrix[row] for matrix in binary_matrices(inputs, stretch))
+        return {"chances": by_class[:, None] * (ones / self.chances - (tests - ones) / (1 - self.chances))}
+
     def describe(self, detector: Detector, stretch: Stretch, row: int, flag: int) -> list[str]:
         return [feature.describe(stretch, row) for feature in detector.inputs]
 
@@ -126,6 +134,22 @@ class Gaussian(Classifier):
         if self.freedom < math.inf:
             squares = (self.freedom + size) * np.log1p(squares / self.freedom)
         return np.asarray(-(squares + np.linalg.slogdet(covariances)[1]) / 2)
+
+    def pull_back(self, inputs: Sequence[Feature], stretch: Stretch, row: int, by_class: Array) -> dict[str, Array]:
+        values, (classes, size) = value_matrix(inputs, stretch)[row], self.means.shape
+        seen = np.flatnonzero(~np.isnan(values))
+        block, precisions = np.ix_(np.arange(classes), seen, seen), np.zeros((classes, size, size))
+        precisions[block] = np.linalg.inv(np.broadcast_to(self.covariance, precisions.shape)[block])
+        offsets = np.nan_to_num(values - self.means)
+        pulls = np.einsum("cij,cj->ci", precisions, offsets)
+        squares, tails, slopes = (pulls * offsets).sum(1), np.ones(classes), {}
+        if self.freedom < math.inf:
+            tails = (self.freedom + len(seen)) / (self.freedom + squares)
+            slopes["freedom"] = by_class @ (tails * squares / self.freedom - np.log1p(squares / self.freedom)) / 2
+        cells = (np.einsum("c,ci,cj->cij", tails, pulls, pulls) - precisions) * by_class[:, None, None]
+        cells *= 1 - np.eye(size) / 2  # a cell off the diagonal moves with its mirror image
+        slopes["covariance"] = cells if self.covariance.ndim == 3 else cells.sum(0)
+        return {"means": (by_class * tails)[:, None] * pulls} | slopes
 
     def describe(self, detector: Detector, stretch: Stretch, row: int, flag: int) -> list[str]:
         inputs, shares = detector.inputs, self.shares * (self.states == detector.normal)

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ontodbn.bayes import Network
-from ontodbn.bayes.gradients import log_gradient
+from ontodbn.bayes import Evidence, Network
+from ontodbn.bayes.gradients import Gradient, posterior_gradient
 from ontodbn.bayes.parts import combine
 from ontodbn.compiler.parameters import Parameter
+from ontodbn.diagnosis.advice.classifier_numbers import ClassifierNumbers
 from ontodbn.diagnosis.advice.inquiry import Inquiry
 from ontodbn.errors import ImpossibleFindingsError, QueryError
 from ontodbn.figures import new_figure, plain
+from ontodbn.jit import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -57,7 +59,7 @@ class Sensitivity:
     """`target` is NAME=STATE, or a name alone for any state but the normal one."""
 
     def __init__(self, inquiry: Inquiry, suspects: Sequence[int], target: str) -> None:
-        self.target, self.suspects, self._evidence = target, suspects, inquiry.seen.evidence
+        self.target, self.suspects, self._seen = target, suspects, inquiry.seen
         self._network, self._jacobian = (network := inquiry.model.network), inquiry.model.jacobian
         name, _, state = (target, "", "") if target in network.index else target.partition("=")
         variable = network.variables[node := network.space.node(name.strip())]
@@ -68,36 +70,61 @@ class Sensitivity:
             node,
             np.array([each == state if state else each != variable.normal for each in variable.states]),
         )
-        cells, with_target = network.tables.cells.copy(), self._evidence.weights.copy()
+        self._memory_limit = inquiry.network.memory_limit
+        self.probability, by_cells, by_log_weights = self._gradient()
+        self._derivatives = self._jacobian.pull_back(by_cells)
+        self._classifiers = ClassifierNumbers(self._seen, by_log_weights)
+
+    def _gradient(self) -> Gradient:
+        network, evidence = self._network, self._seen.evidence
+        tables = network.tables._replace(cells=(cells := network.tables.cells.copy()))
         cells[self._jacobian.cells] = np.maximum(cells[self._jacobian.cells], ALMOST_ZERO)
-        with_target[network.space.span(node)] *= self._states
-        (log_all, by_all), (log_target, by_target) = (
-            log_gradient(network.tables._replace(cells=cells), weights, inquiry.network.memory_limit)
-            for weights in (self._evidence.weights, with_target)
+
+        def of(node: int, states: Array) -> Gradient:
+            return posterior_gradient(tables, evidence.weights, node, states, self._memory_limit)
+
+        target = of(self._node, self._states)
+        if not evidence.fitted:
+            return target
+        # A finding given as a probability stays at it, so its weights move to undo each parameter's effect on it.
+        slots = np.r_[tuple(network.space.span(node) for node in evidence.fitted)]
+        held = [of(node, row) for node in evidence.fitted for row in np.eye(len(network.variables[node].states))]
+        _, by_cells, by_weights = map(np.array, zip(*held))
+        undo = np.linalg.lstsq(by_weights[:, slots].T, target.by_log_weights[slots], 1e-10)[0]
+        return Gradient(
+            target.probability, target.by_cells - undo @ by_cells, target.by_log_weights - undo @ by_weights
         )
-        self.probability = min(math.exp(log_target - log_all), 1.0)
-        self._derivatives = self.probability * self._jacobian.pull_back(by_target - by_all)
 
     @property
     def derivatives(self) -> dict[Parameter, float]:
         """Of the target's probability by every parameter, summed over the assets that share it."""
-        return dict(zip(self._jacobian.parameters, self._derivatives.tolist()))
+        return dict(zip(self._jacobian.parameters, self._derivatives.tolist())) | self._classifiers.derivatives
 
     def tornado(self, count: int = 10) -> list[Bar]:
-        """The parameters that move the target most for a change of 10%, widest bar first."""
-        sizes = np.abs(self._derivatives * [parameter.value for parameter in self._jacobian.parameters])
-        bars = [self._bar(k) for k in np.argsort(-sizes, kind="stable")[:count].tolist() if sizes[k] > 1e-13]
+        """The probabilities that move the target most for a change of 10%, widest bar first."""
+        parameters = [*self._jacobian.parameters, *(sensed := self._classifiers.probabilities)]
+        slopes = np.concatenate([self._derivatives, [self._classifiers.derivatives[each] for each in sensed]])
+        sizes = np.abs(slopes * [parameter.value for parameter in parameters])
+        largest = [k for k in np.argsort(-sizes, kind="stable")[:count].tolist() if sizes[k] > 1e-13]
+        bars = [self._bar(k, parameters[k], float(slopes[k])) for k in largest]
         return sorted(bars, key=lambda bar: -round(abs(bar.high - bar.low), 12))
 
-    def _bar(self, k: int) -> Bar:
-        parameter, limit = self._jacobian.parameters[k], self._ceiling(k)
-        low, high = (self._target_with(k, min(parameter.value * factor, limit)) for factor in (1 - CHANGE, 1 + CHANGE))
-        slope = float(self._derivatives[k])
-        return Bar(parameter, slope, low, high, lambda: (self._edge(k, 0.0), self._edge(k, limit)))
+    def _bar(self, k: int, parameter: Parameter, slope: float) -> Bar:
+        in_network, value = k < len(self._jacobian.parameters), parameter.value
+        limit = self._ceiling(k) if in_network else 1 - 1e-12
 
-    def _target_with(self, k: int, value: float) -> float:
-        posteriors = self._with(k, value).posteriors_for(self._evidence, [self._node], exact=True)
-        return float(posteriors.vector(self._node) @ self._states)
+        def at(value: float) -> tuple[Network, Evidence]:
+            network, seen = self._network, self._seen
+            if not in_network:
+                return network, seen.extended(self._classifiers.moved(parameter, value)).evidence
+            network = network.with_cells(np.maximum(self._jacobian.moved(network.tables.cells, k, value), 0))
+            return network, network.encode(seen.given) if seen.evidence.fitted else seen.evidence
+
+        low, high = (self._target(*at(min(value * factor, limit))) for factor in (1 - CHANGE, 1 + CHANGE))
+        return Bar(parameter, slope, low, high, lambda: (self._edge(at, value, 0.0), self._edge(at, value, limit)))
+
+    def _target(self, network: Network, evidence: Evidence) -> float:
+        return float(network.posteriors_for(evidence, [self._node], exact=True).vector(self._node) @ self._states)
 
     def _ceiling(self, k: int) -> float:
         """Just under the highest value that leaves every cell a probability."""
@@ -105,27 +132,26 @@ class Sensitivity:
         falls = cells - self._jacobian.moved(cells, k, value + 1)
         return max(min(value + float((cells[falls > 0] / falls[falls > 0]).min(initial=1)), 1) - 1e-12, value)
 
-    def _with(self, k: int, value: float) -> Network:
-        return self._network.with_cells(np.maximum(self._jacobian.moved(self._network.tables.cells, k, value), 0))
-
-    def _best(self, network: Network) -> dict[int, int] | None:
-        try:
-            parts = network.rank_abnormal(self._evidence, self.suspects, 1, None, True)
-        except ImpossibleFindingsError:
-            return None
-        return combine(parts, 1)[0].states(parts)
-
-    def _edge(self, k: int, end: float) -> float | None:
-        """Scan from the parameter to `end` in steps of the odds, then halve the step where the best changes."""
+    def _edge(self, at: Callable[[float], tuple[Network, Evidence]], held: float, end: float) -> float | None:
+        """Scan from a parameter's value to `end` in steps of the odds, then halve the step where the best changes."""
         if not self.suspects:
             return None
-        best, held = self._best(self._network), self._jacobian.parameters[k].value
+
+        def best_at(value: float) -> dict[int, int] | None:
+            try:
+                network, evidence = at(value)
+                parts = network.rank_abnormal(evidence, self.suspects, 1, None, True)
+            except ImpossibleFindingsError:
+                return None
+            return combine(parts, 1)[0].states(parts)
+
+        best = best_at(held)
         logits = [math.log(p / (1 - p)) for p in np.clip([held, end], 1e-9, 1 - 1e-9)]
         for trial in (1 / (1 + np.exp(-np.linspace(logits[0], logits[1], SCAN + 1)[1:]))).tolist():
-            if self._best(self._with(k, trial)) != best:
+            if best_at(trial) != best:
                 for _ in range(HALVINGS):
                     middle = (held + trial) / 2
-                    held, trial = (middle, trial) if self._best(self._with(k, middle)) == best else (held, middle)
+                    held, trial = (middle, trial) if best_at(middle) == best else (held, middle)
                 return float(trial)
             held = trial
         return None
