@@ -91,6 +91,18 @@ class KnowledgeBaseError(OntodbnError):
     """A knowledge base cannot be opened, written or queried."""
 
 
+class StorageError(KnowledgeBaseError):
+    """The knowledge base's file or disk is at fault, and not what was asked of it."""
+
+
+class NotFoundError(KnowledgeBaseError):
+    """There is no such case, diagnosis, version or account."""
+
+
+class ConflictError(KnowledgeBaseError):
+    """A step does not fit the state that things are in, as when a case is already closed."""
+
+
 def suggest(name: object, known: Iterable[str]) -> str:
     """A remedy for an unknown name: the nearest known ones, or else a sample of them."""
     names, typed = list(known), str(name).casefold()

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from ontodbn import formats
 from ontodbn.bayes import Findings, Network
-from ontodbn.compiler import Compiled, Element, translate
+from ontodbn.compiler import Compiled, Element, compile_ontology
 from ontodbn.diagnosis import Assessment, Diagnosis, Method
 from ontodbn.diagnosis.advice.sensitivity import Sensitivity
 from ontodbn.diagnosis.diagnoser import Diagnoser, Request
 from ontodbn.diagnosis.inference import MethodName
 from ontodbn.diagnosis.monitoring import Monitor
-from ontodbn.errors import ModelError, Problem, Problems
+from ontodbn.errors import ModelError, Problem
 from ontodbn.ontology import Ontology, read_ontology
 from ontodbn.ontology.loading import SUFFIXES, find_files
 from ontodbn.ontology.syntaxes import InMemory, is_in_memory
@@ -49,7 +49,7 @@ class Model:
         """The model with its statements. A network file gets them only when something other than inference asks."""
         if isinstance(self._source, Compiled):
             return self._source
-        compiled = _compile(_statements([], [self._source]))
+        compiled = compile_ontology(_statements([], [self._source]))
         elements = {element.name: element for element in compiled.elements}
         return replace(compiled, network=self.network, elements=[elements[name] for name in self.network.index])
 
@@ -195,13 +195,9 @@ def _gather(
 def _statements(
     ontologies: Sequence[Path | InMemory], networks: Sequence[formats.Document], language: str | None = None
 ) -> Ontology:
-    return read_ontology(ontologies, {network.file: formats.as_turtle(network) for network in networks}, language)
-
-
-def _compile(ontology: Ontology) -> Compiled:
-    if (compiled := translate(ontology, problems := Problems())) is None:
-        raise ModelError(*problems.errors)
-    return compiled
+    ontology = read_ontology(ontologies, {network.file: formats.as_turtle(network) for network in networks}, language)
+    ontology.originals = {network.file: network.content for network in networks if network.content}
+    return ontology
 
 
 def load(*sources: Sources, language: str | None = None, **roles: Unpack[formats.Roles]) -> Model:
@@ -214,7 +210,7 @@ def load(*sources: Sources, language: str | None = None, **roles: Unpack[formats
     files, ontologies, networks = _gather(sources, roles)
     if len(networks) == 1 and not ontologies:
         return Model(networks[0], files)
-    return Model(_compile(_statements(ontologies, networks, language)), files)
+    return Model(compile_ontology(_statements(ontologies, networks, language)), files)
 
 
 def from_pgmpy(network: Any, **roles: Unpack[formats.Roles]) -> Model:
@@ -234,9 +230,11 @@ def check(*sources: Sources, reasoner: bool = False, **roles: Unpack[formats.Rol
     return examine(*sources, reasoner=reasoner, **roles).problems
 
 
-def examine(*sources: Sources, reasoner: bool = False, **roles: Unpack[formats.Roles]) -> Review:
+def examine(
+    *sources: Sources, reasoner: bool = False, language: str | None = None, **roles: Unpack[formats.Roles]
+) -> Review:
     """A model's problems, with its contents, its cost and the outcomes of its expectations if it compiles."""
     try:
-        return review(_statements(*_gather(sources, roles)[1:]), reasoner)
+        return review(_statements(*_gather(sources, roles)[1:], language), reasoner)
     except ModelError as error:
         return Review(list(error.problems))

@@ -4,10 +4,12 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from models import PREFIXES, ROOT
+from models import FAN, PREFIXES, ROOT
 
 import ontodbn
 from ontodbn.cli import main
+from ontodbn.service import Service
+from ontodbn.web.app import create_app
 
 
 def need(present, reason):
@@ -56,3 +58,15 @@ def run():
         return result
 
     return run
+
+
+@pytest.fixture
+def service(tmp_path):
+    """The example fan, served from a copy in tmp_path/fan."""
+    with Service(tmp_path / "plant.kb", [shutil.copytree(FAN, tmp_path / "fan")]) as service:
+        yield service
+
+
+@pytest.fixture
+def client(service):
+    return create_app(service).test_client()

@@ -113,7 +113,7 @@ def test_every_name_is_a_file_and_damage_is_reported(tmp_path, model, monkeypatc
     (kb := KnowledgeBase(":memory:")).add(model(M1).diagnose())
     assert kb.query("ASK { ?d a odb:Diagnosis }") is True
     with closing(sqlite3.connect(kb.path.absolute())) as connection, connection:
-        connection.execute("UPDATE diagnosis SET triples = x'00'")
+        connection.execute("UPDATE graph SET triples = x'00'")
     with pytest.raises(KnowledgeBaseError, match="damaged"):
         kb.query("ASK {}")
 

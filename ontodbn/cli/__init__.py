@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from ontodbn.cli.accounts import account
 from ontodbn.cli.assess import assess
 from ontodbn.cli.check import check
 from ontodbn.cli.convert import convert
@@ -13,10 +14,12 @@ from ontodbn.cli.diff import diff
 from ontodbn.cli.evaluate import evaluate
 from ontodbn.cli.guide import guide
 from ontodbn.cli.importing import import_
+from ontodbn.cli.kb import kb
 from ontodbn.cli.learn import learn
 from ontodbn.cli.monitor import monitor
 from ontodbn.cli.query import query
 from ontodbn.cli.sensitivity import sensitivity
+from ontodbn.cli.serve import serve
 from ontodbn.cli.whatif import what_if
 from ontodbn.errors import OntodbnError
 from ontodbn.wording import printable
@@ -48,6 +51,9 @@ class _Commands(click.Group):
         convert,
         import_,
         query,
+        serve,
+        account,
+        kb,
         learn,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

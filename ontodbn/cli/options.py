@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
+from pathlib import Path
 from typing import Any, get_args
 
 import click
@@ -22,6 +23,9 @@ asset = click.option(
     "--asset", metavar="NAME", help="Look only for what explains the findings on this asset and its parts."
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+kb = click.option(
+    "--kb", metavar="FILE", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The knowledge base."
+)
 language = click.option(
     "--language", metavar="TAG", help="The language of labels, such as zh. By default your locale's."
 )

@@ -8,15 +8,14 @@ from pyoxigraph import NamedNode, QueryBoolean, QueryResultsFormat, QuerySolutio
 
 from ontodbn.cli import options
 from ontodbn.kb import KnowledgeBase
-from ontodbn.kb.sparql import saved_queries
-from ontodbn.kb.store import plain
+from ontodbn.kb.sparql import plain, saved_queries
 from ontodbn.ontology import PREFIXES
 from ontodbn.wording import counted, printable
 
 
 @click.command(epilog=f"Saved queries: {', '.join(saved_queries())}.")
 @click.argument("sparql")
-@click.option("--kb", metavar="FILE", required=True, type=click.Path(path_type=Path), help="The knowledge base.")
+@options.kb
 @options.as_json
 def query(sparql: str, kb: Path, as_json: bool) -> None:
     """Ask the knowledge base.

@@ -1,6 +1,6 @@
 """The translator from an ontology to a Bayesian network."""
 
 from ontodbn.compiler.elements import Cause, Element
-from ontodbn.compiler.translator import Compiled, translate
+from ontodbn.compiler.translator import Compiled, compile_ontology, translate
 
-__all__ = ["Cause", "Compiled", "Element", "translate"]
+__all__ = ["Cause", "Compiled", "Element", "compile_ontology", "translate"]

@@ -49,6 +49,10 @@ class Compiled:
         return [detector for declaration in self.declarations for detector in declaration.copies]
 
     @cached_property
+    def detector_named(self) -> dict[str, Detector]:
+        return {detector.name: detector for detector in self.detectors}
+
+    @cached_property
     def version(self) -> str:
         """A hash of the files' content, whatever their names and order."""
         digests = sorted({hashlib.sha256(content).digest() for content in self.ontology.files.values()})
@@ -87,10 +91,15 @@ class Compiled:
         return {self.plant.name(asset): asset for asset in {*self.ontology.instances(ODB.Asset), *holding}}
 
     @cached_property
+    def machines(self) -> list[str]:
+        """Per variable: the topmost equipment around its asset, or "" if it has none."""
+        return [self.plant.machine(element.asset) for element in self.elements]
+
+    @cached_property
     def on_machine(self) -> dict[str, list[int]]:
         nodes: dict[str, list[int]] = {}
-        for node, element in enumerate(self.elements):
-            nodes.setdefault(self.plant.machine(element.asset), []).append(node)
+        for node, machine in enumerate(self.machines):
+            nodes.setdefault(machine, []).append(node)
         return nodes
 
     @cached_property
@@ -169,6 +178,13 @@ def translate(
         return None
     network = Network(variable for variable, _ in built)
     return Compiled(plant, network, [element for _, element in built], standing, declarations, omissions, tasks)
+
+
+def compile_ontology(ontology: Ontology) -> Compiled:
+    """The compiled model, or a ModelError with everything that stops it."""
+    if (compiled := translate(ontology, problems := Problems())) is None:
+        raise ModelError(*problems.errors)
+    return compiled
 
 
 def _read_links(plant: Plant, terms: dict[Value, Term], problems: Problems) -> dict[tuple[object, ...], Link]:

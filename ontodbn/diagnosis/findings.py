@@ -73,12 +73,16 @@ class Observations(Mapping[int, Finding]):
         if not isinstance(reported, Mapping):
             raise QueryError(f"The findings are a {type(reported).__name__}; give a dict from names to states.")
         self.model, self.sensing, self.row = model, sensing, row
-        self._reported = dict(reported)
+        self.reported = dict(reported)
         self.evidence = evidence or model.network.encode(self.given)
         self._described: dict[int, Finding] = {}
 
     def extended(self, findings: bayes.Findings) -> "Observations":
-        return Observations(self.model, {**self._reported, **findings}, self.sensing, self.row)
+        return Observations(self.model, {**self.reported, **findings}, self.sensing, self.row)
+
+    @property
+    def time(self) -> str | None:
+        return self.sensing.readings.time(self.row) if self.sensing else None
 
     @cached_property
     def _sensed(self) -> dict[str, bayes.Finding]:
@@ -86,7 +90,7 @@ class Observations(Mapping[int, Finding]):
 
     @cached_property
     def given(self) -> dict[str, bayes.Finding]:
-        return {**self.model.standing, **self._sensed, **self._reported}
+        return {**self.model.standing, **self._sensed, **self.reported}
 
     @cached_property
     def abnormal(self) -> list[int]:
@@ -132,8 +136,8 @@ class Observations(Mapping[int, Finding]):
             rivals = [term.normal] if abnormal else [other for other in numbers if other != state]
             against = max((numbers[rival] for rival in rivals if rival), default=0.0)
             summary = f"{element.label} reads as {state} ({odds(numbers[state], against)})"
-        sensed = name in self._sensed and name not in self._reported
-        source: Any = "detector" if sensed else "reported" if name in self._reported else "model"
+        sensed = name in self._sensed and name not in self.reported
+        source: Any = "detector" if sensed else "reported" if name in self.reported else "model"
         finding = Finding(name, element.label, state, abnormal, evidence, source, summary)
         return _annotated(finding, self.sensing, self.row) if self.sensing and sensed else finding
 

@@ -1,8 +1,8 @@
 """The one result object. The terminal, JSON and RDF are views of it."""
 
 import math
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Literal
 
@@ -56,7 +56,7 @@ class Diagnosis:
         self._scope, self._solution, self.posteriors = find_scope(seen, asset), solution, solution.posteriors
         self.log_evidence = self.posteriors.log_evidence
         self.row = seen.sensing.rows_before + seen.row + 1 if seen.sensing else None
-        self.time = seen.sensing.readings.time(seen.row) if seen.sensing else None
+        self.time = seen.time
 
     def __repr__(self) -> str:
         return f"<Diagnosis: {self.conclusion}>"
@@ -118,8 +118,18 @@ class Diagnosis:
     @cached_property
     def faults(self) -> list[FaultProbability]:
         """Every fault in the model, likeliest first."""
+        return self._chances(self.model.faults)
+
+    @cached_property
+    def nearby_faults(self) -> list[FaultProbability]:
+        """The suspects, and the other faults of the machines that have findings."""
+        model = self.model
+        near = (node for machine in {model.machines[n] for n in self._seen} for node in model.on_machine[machine])
+        return self._chances(sorted({*self._scope.suspects, *filter(model.faults.__contains__, near)}))
+
+    def _chances(self, nodes: Iterable[int]) -> list[FaultProbability]:
         suspects, faults = set(self._scope.suspects), []
-        for node in self.model.faults:
+        for node in nodes:
             element = self.model.elements[node]
             states, normal = self.posteriors[element.name], element.term.normal or ""
             error = 0.0 if self.posteriors.exact else self.posteriors.standard_errors(element.name)[normal]
@@ -226,6 +236,15 @@ class Diagnosis:
 
     def to_dict(self, support: bool = True) -> dict[str, Any]:
         """Without `support`, the checks and each incident's decision support are left out, which is much quicker."""
+        return self._as_dict(support, self.faults)
+
+    def to_record(self) -> dict[str, Any]:
+        """What a knowledge base keeps: `to_dict` without the faults of other machines, and how it was asked for."""
+        withdrawn = [name for name, finding in self._seen.reported.items() if finding is None]
+        request = {"method": asdict(self._solution.method), "limits": asdict(self._limits), "top": self._top}
+        return self._as_dict(True, self.nearby_faults) | {"request": request | {"withdrawn": withdrawn}}
+
+    def _as_dict(self, support: bool, faults: list[FaultProbability]) -> dict[str, Any]:
         advised = self.advised if support else []
         errors = {
             "fault_probability_standard_error": self._whole.standard_error,
@@ -237,7 +256,7 @@ class Diagnosis:
             "hypotheses": [hypothesis.to_dict() for hypothesis in self.hypotheses],
             "incidents": [each.to_dict() | (each.support() if each in advised else {}) for each in self.incidents],
             **({"checks": [check.to_dict() for check in self.checks]} if support else {}),
-            "faults": [fault.to_dict() for fault in self.faults],
+            "faults": [fault.to_dict() for fault in faults],
             "findings": [finding.to_dict() for finding in self.findings],
             "unknown": self.unknown,
             "log_evidence": self.log_evidence,

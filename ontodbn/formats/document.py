@@ -1,7 +1,7 @@
 """What a network file holds, whatever its format."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from pyoxigraph import Triple
@@ -30,6 +30,7 @@ class Document:
     file: str
     name: str
     nodes: Sequence[Node]
+    content: bytes = field(default=b"", repr=False, compare=False)  # of its file
 
     @cached_property
     def network(self) -> Network:

@@ -3,6 +3,7 @@
 import gzip
 import re
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 from ontodbn import markup
@@ -42,7 +43,7 @@ def read_network(path: Path) -> Document:
         _XML_READERS[root.tag](draft, root)
     else:
         raise draft.error("the file", f"is XML that starts with <{root.tag[:40]}>", "use XMLBIF, XDSL or RDF/XML")
-    return draft.finish(title)
+    return replace(draft.finish(title), content=content)
 
 
 def _text(draft: Draft, content: bytes) -> str:

@@ -1,5 +1,7 @@
-"""The knowledge base: models and diagnoses as RDF in one SQLite file, read with SPARQL."""
+"""The knowledge base: models, diagnoses and cases in one SQLite file, which SPARQL reads as RDF."""
 
+from ontodbn.kb.case import Case
+from ontodbn.kb.events import Event
 from ontodbn.kb.store import KnowledgeBase
 
-__all__ = ["KnowledgeBase"]
+__all__ = ["Case", "Event", "KnowledgeBase"]

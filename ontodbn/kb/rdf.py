@@ -26,7 +26,7 @@ def node_iri(element: Element) -> NamedNode:
     )
 
 
-def _describe(subject: NamedNode, *facts: tuple[NamedNode, Any]) -> Iterator[Triple]:
+def describe(subject: NamedNode, *facts: tuple[NamedNode, Any]) -> Iterator[Triple]:
     """Triples from (predicate, value) pairs. A list gives several values and None gives none."""
     for predicate, values in facts:
         for value in values if isinstance(values, list) else [values]:
@@ -35,7 +35,7 @@ def _describe(subject: NamedNode, *facts: tuple[NamedNode, Any]) -> Iterator[Tri
 
 
 def _node(element: Element) -> Iterator[Triple]:
-    return _describe(
+    return describe(
         node_iri(element),
         (RDF.type, ODB.Node),
         (ODB.name, element.name),
@@ -46,9 +46,7 @@ def _node(element: Element) -> Iterator[Triple]:
 
 
 def _version(model: Compiled) -> Iterator[Triple]:
-    return _describe(
-        model_iri(model.version), (RDF.type, [ODB.ModelVersion, PROV.Entity]), (ODB.version, model.version)
-    )
+    return describe(model_iri(model.version), (RDF.type, [ODB.ModelVersion, PROV.Entity]), (ODB.version, model.version))
 
 
 def model_triples(model: Compiled) -> Iterator[Triple]:
@@ -73,7 +71,7 @@ class DiagnosisGraph:
 
     def _new(self, *facts: tuple[NamedNode, Any]) -> NamedNode:
         subject = NamedNode(f"{self._iri.value}#{next(self._numbers)}")
-        self.triples += _describe(subject, *facts)
+        self.triples += describe(subject, *facts)
         return subject
 
     def _element(self, name: str) -> Element:
@@ -174,11 +172,11 @@ class DiagnosisGraph:
             self._new(
                 (RDF.type, ODB.Estimate), (ODB.about, self._node(fault.name)), (ODB.probability, fault.probability)
             )
-            for fault in diagnosis.faults
+            for fault in diagnosis.nearby_faults
             if fault.suspect
         ]
         hypotheses = self._ranked(diagnosis.hypotheses)
-        self.triples += _describe(
+        self.triples += describe(
             self._iri,
             (RDF.type, [ODB.Diagnosis, PROV.Entity]),
             (PROV.generatedAtTime, stored_at),

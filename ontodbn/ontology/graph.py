@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pyoxigraph import BlankNode, Literal, NamedNode, Quad, Store, Triple
@@ -92,6 +93,8 @@ class Ontology:
         self.languages = languages  # the reader's, best first
         self.store = Store()
         self.files: dict[str, bytes] = {}  # the user's files as read
+        self.paths: dict[str, Path] = {}  # where they were, in full
+        self.originals: dict[str, bytes] = {}  # of the network files, which `files` holds as Turtle
         self.prefixes: dict[str, str] = {}
         self._facts: dict[Any, dict[NamedNode, dict[Any, str]]] = defaultdict(dict)
         self._subjects: dict[tuple[NamedNode, Any], list[Any]] = defaultdict(list)

@@ -11,7 +11,7 @@ from ontodbn.ontology.graph import Ontology
 from ontodbn.ontology.imports import with_imports
 from ontodbn.ontology.languages import preferred_languages
 from ontodbn.ontology.namespaces import OWL
-from ontodbn.ontology.syntaxes import InMemory, is_in_memory, read_bytes, read_file, read_object, refuse
+from ontodbn.ontology.syntaxes import InMemory, Parsed, is_in_memory, read_bytes, read_file, read_object, refuse
 from ontodbn.resources import ONTOLOGIES
 from ontodbn.wording import listing
 
@@ -33,9 +33,7 @@ def read_ontology(
 
     `imported` has other files as Turtle. Labels will be in `language`, or else in that of the user's locale.
     """
-    ontology, sources = Ontology(preferred_languages(language)), list(sources)
-    for path in sorted(ONTOLOGIES.glob("*.ttl")):
-        ontology.add(parse(path=path, rename_blank_nodes=True), VOCABULARY)
+    ontology, sources = _vocabulary(language), list(sources)
     bundled = {header.value for header in ontology.instances(OWL.Ontology)}
     named = [read_file(Path(file), turtle.encode()) for file, turtle in (imported or {}).items()]
     named += [file for source in sources if is_in_memory(source) for file in read_object(source, bundled)]
@@ -45,11 +43,36 @@ def read_ontology(
         else:
             named.append(read_file(path, read_bytes(path)))
     for file in with_imports(named, bundled):
-        name = file.name if file.name not in ontology.files else f"{file.name} ({len(ontology.files) + 1})"
-        ontology.add(file.triples, name)
-        ontology.files[name] = file.content
-        ontology.prefixes = file.prefixes | ontology.prefixes
+        _add(
+            ontology, file, file.name if file.name not in ontology.files else f"{file.name} ({len(ontology.files) + 1})"
+        )
     return ontology
+
+
+def restore_ontology(files: Mapping[str, bytes], paths: Mapping[str, Path], language: str | None = None) -> Ontology:
+    """An ontology from the `files` and `paths` that it had. Its imports are among them, so no file is read."""
+    ontology = _vocabulary(language)
+    for name, content in files.items():
+        if name.lower().endswith(".rq"):
+            ontology.files[name] = content
+        else:
+            _add(ontology, read_file(paths.get(name, Path(name)), content), name)
+    return ontology
+
+
+def _vocabulary(language: str | None) -> Ontology:
+    ontology = Ontology(preferred_languages(language))
+    for path in sorted(ONTOLOGIES.glob("*.ttl")):
+        ontology.add(parse(path=path, rename_blank_nodes=True), VOCABULARY)
+    return ontology
+
+
+def _add(ontology: Ontology, file: Parsed, name: str) -> None:
+    ontology.add(file.triples, name)
+    ontology.files[name] = file.content
+    ontology.prefixes = file.prefixes | ontology.prefixes
+    if file.path:
+        ontology.paths[name] = file.path.absolute()
 
 
 def _files(paths: Iterable[Path], suffixes: tuple[str, ...]) -> Iterator[Path]:

@@ -1,0 +1,99 @@
+-- All RDF, one graph for each model version, diagnosis, case and event. A changed graph gets a new number, so an index
+-- or a remote store keeps up by reading the numbers above its last. Only a case's graph ever changes.
+CREATE TABLE graph (
+    number  INTEGER PRIMARY KEY AUTOINCREMENT,
+    iri     TEXT NOT NULL UNIQUE,
+    kind    TEXT NOT NULL,
+    triples BLOB NOT NULL
+) STRICT;
+
+INSERT INTO graph (iri, kind, triples) SELECT 'urn:ontodbn:model:' || version, 'model', triples FROM model;
+INSERT INTO graph (iri, kind, triples) SELECT iri, 'diagnosis', triples FROM diagnosis ORDER BY number;
+
+-- The result in JSON, compressed. Format 1 kept only the RDF.
+ALTER TABLE diagnosis ADD COLUMN record BLOB;
+
+-- One version of each family is in use, and so in the default graph.
+ALTER TABLE model ADD COLUMN in_use INTEGER NOT NULL DEFAULT 0;
+UPDATE model SET in_use = 1 WHERE version IN (
+    SELECT version FROM (SELECT version, max(number) FROM diagnosis JOIN model USING (version) GROUP BY family)
+);
+
+-- Only now, since SQLite 3.40 cannot drop a last column that follows a comment with a comma.
+ALTER TABLE model DROP COLUMN triples;
+ALTER TABLE diagnosis DROP COLUMN triples;
+
+-- Where the file was, which gives relative IRIs their meaning, and a network file's bytes beside its Turtle.
+ALTER TABLE model_file ADD COLUMN path TEXT;
+ALTER TABLE model_file ADD COLUMN original BLOB;
+
+CREATE TABLE cases (
+    number      INTEGER PRIMARY KEY,
+    record      TEXT NOT NULL,  -- the fields of ontodbn.kb.Case in JSON
+    asset       TEXT AS (json_extract(record, '$.asset')) STORED,
+    place       TEXT AS (json_extract(record, '$.place')) STORED,
+    status      TEXT AS (json_extract(record, '$.status')) STORED,
+    risk        REAL AS (ifnull(json_extract(record, '$.risk'), 0)) STORED,
+    probability REAL AS (json_extract(record, '$.probability')) STORED
+) STRICT;
+
+CREATE INDEX cases_by_place ON cases (place);
+CREATE INDEX cases_by_asset ON cases (asset);
+CREATE INDEX cases_by_status ON cases (status);
+CREATE INDEX cases_by_risk ON cases (risk DESC, probability DESC, number, status) WHERE status != 'closed';
+
+-- The flagged findings of the cases that are not closed.
+CREATE TABLE case_finding (
+    node        TEXT NOT NULL,
+    case_number INTEGER NOT NULL REFERENCES cases,
+    PRIMARY KEY (node, case_number)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX case_finding_by_case ON case_finding (case_number);
+
+CREATE TABLE case_diagnosis (
+    case_number INTEGER NOT NULL REFERENCES cases,
+    diagnosis   INTEGER NOT NULL REFERENCES diagnosis,
+    PRIMARY KEY (case_number, diagnosis)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX case_diagnosis_by_diagnosis ON case_diagnosis (diagnosis);
+
+-- Who did what and when. Rows are never changed.
+CREATE TABLE event (
+    number      INTEGER PRIMARY KEY,
+    iri         TEXT NOT NULL,
+    case_number INTEGER REFERENCES cases,
+    kind        TEXT NOT NULL,
+    actor       TEXT NOT NULL,
+    time        TEXT NOT NULL,
+    note        TEXT NOT NULL,
+    details     TEXT NOT NULL  -- JSON
+) STRICT;
+
+CREATE INDEX event_by_case ON event (case_number);
+CREATE INDEX event_by_kind ON event (kind);
+
+CREATE TABLE account (
+    name     TEXT PRIMARY KEY COLLATE NOCASE,
+    role     TEXT NOT NULL,
+    password TEXT  -- a salted scrypt hash, or NULL for a program that uses only tokens
+) STRICT;
+
+CREATE TABLE token (
+    hash    TEXT PRIMARY KEY,
+    account TEXT NOT NULL COLLATE NOCASE REFERENCES account ON DELETE CASCADE,
+    expires REAL  -- in seconds from 1970, for a browser's login
+) STRICT;
+
+-- The answers to requests with an idempotency key.
+CREATE TABLE reply (
+    actor  TEXT NOT NULL,
+    key    TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    time   REAL NOT NULL,
+    body   BLOB NOT NULL,
+    PRIMARY KEY (actor, key)
+) STRICT;
+
+CREATE INDEX reply_by_time ON reply (time);

@@ -1,0 +1,40 @@
+"""ontodbn serve"""
+
+import logging
+from pathlib import Path
+from typing import Unpack
+
+import click
+
+from ontodbn.cli import options
+from ontodbn.formats import Roles
+from ontodbn.service import Service
+
+
+@click.command()
+@click.argument("models", metavar="[MODEL]...", nargs=-1, type=click.Path())
+@options.kb
+@click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535), help="0 takes a free one.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any address but loopback needs accounts.")
+@click.option("--allow-host", "names", metavar="NAME", multiple=True, help="A name by which it is reached. Repeatable.")
+@options.language
+@options.roles
+def serve(
+    models: tuple[str, ...],
+    kb: Path,
+    port: int,
+    host: str,
+    names: tuple[str, ...],
+    language: str | None,
+    **roles: Unpack[Roles],
+) -> None:
+    """Serve pages at /, JSON under /api, and SPARQL at /sparql.
+
+    An edited MODEL is picked up without a restart. Without one, the knowledge base's last is served.
+    """
+    from ontodbn.web.server import run  # the other commands need no Flask
+
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("ontodbn").setLevel(logging.INFO)
+    with Service(kb, models, language, roles) as service:
+        run(service, host, port, names, lambda address: click.echo(f"Serving {kb} at {address} until Ctrl+C."))

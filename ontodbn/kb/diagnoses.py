@@ -1,0 +1,107 @@
+"""Stored diagnoses: each as its record in JSON and as a graph."""
+
+import json
+import sqlite3
+import uuid
+import zlib
+from collections.abc import Collection
+
+from pyoxigraph import NamedNode, RdfFormat, Store, Triple
+
+from ontodbn.compiler import Compiled
+from ontodbn.diagnosis import Diagnosis
+from ontodbn.diagnosis.records import Record, recall
+from ontodbn.errors import NotFoundError
+from ontodbn.kb.case import Case
+from ontodbn.kb.database import Database
+from ontodbn.kb.episodes import find_episodes, is_flagged, nodes_named
+from ontodbn.kb.events import now
+from ontodbn.kb.graphs import n_triples, pack, put_graph
+from ontodbn.kb.rdf import DiagnosisGraph
+from ontodbn.kb.versions import Versions
+from ontodbn.ontology import ODB, PREFIXES
+
+
+class Entry:
+    """A diagnosis made ready for storing, before the file is locked. It holds far less memory than the diagnosis."""
+
+    def __init__(self, diagnosis: Diagnosis) -> None:
+        self.iri, self.stored_at, self.model, self.time = uuid.uuid4().urn, now(), diagnosis.model, diagnosis.time
+        self.record = pack(json.dumps(diagnosis.to_record(), allow_nan=False).encode())
+        self.triples = pack(n_triples(DiagnosisGraph(diagnosis, NamedNode(self.iri), self.stored_at).triples))
+        self.episodes = list(find_episodes(diagnosis))
+        calm = (finding.name for finding in diagnosis.findings if not is_flagged(self.model, finding))
+        self.calm = set(nodes_named(self.model, calm).values())
+
+    def insert(self, connection: sqlite3.Connection, cases: Collection[Case]) -> None:
+        number = connection.execute(
+            "INSERT INTO diagnosis (iri, version, stored_at, record) VALUES (?, ?, ?, ?)",
+            (self.iri, self.model.version, self.stored_at, self.record),
+        ).lastrowid
+        connection.executemany("INSERT INTO case_diagnosis VALUES (?, ?)", ((case.number, number) for case in cases))
+        links = n_triples(Triple(NamedNode(self.iri), ODB.inCase, NamedNode(case.iri)) for case in cases)
+        put_graph(
+            connection, self.iri, "diagnosis", pack(zlib.decompress(self.triples) + links) if links else self.triples
+        )
+
+
+class Diagnoses:
+    """Each is named by its IRI, or by the UUID that ends it."""
+
+    def __init__(self, database: Database, versions: Versions) -> None:
+        self._database, self._versions = database, versions
+
+    def get(self, name: str) -> Record:
+        """The result as it was stored, with its `id`, `stored_at` and `cases`."""
+        iri = "urn:uuid:" + name.removeprefix("urn:uuid:")
+        with self._database.reading() as connection:
+            query = "SELECT number, version, stored_at, record FROM diagnosis WHERE iri = ?"
+            if (row := connection.execute(query, [iri]).fetchone()) is None:
+                raise NotFoundError(f"There is no diagnosis {name!r}; take one from a case.")
+            number, version, stored_at, packed = row
+            record = json.loads(zlib.decompress(packed)) if packed else self._from_graph(connection, iri, version)
+            cases = connection.execute("SELECT case_number FROM case_diagnosis WHERE diagnosis = ?", [number])
+            return {
+                "id": iri.removeprefix("urn:uuid:"),
+                "stored_at": stored_at,
+                "cases": [n for (n,) in cases],
+                **record,
+            }
+
+    def reproduce(self, name: str, model: Compiled | None = None) -> Diagnosis:
+        """The diagnosis made again from its findings, by the version that made it or by `model`."""
+        record = self.get(name)
+        return recall(model or self._versions.compiled(record["model_version"]), record)
+
+    def latest(self, case: int | None = None, limit: int = 50, offset: int = 0) -> list[Record]:
+        """All diagnoses or one case's, newest first."""
+        query = "SELECT iri FROM diagnosis ORDER BY number DESC"
+        if case is not None:
+            query = """SELECT iri FROM case_diagnosis JOIN diagnosis ON number = diagnosis
+                WHERE case_number = :case ORDER BY diagnosis DESC"""
+        with self._database.reading() as connection:
+            values = {"case": case, "limit": limit, "offset": offset}
+            return [
+                self.get(iri)
+                for (iri,) in connection.execute(f"{query} LIMIT :limit OFFSET :offset", values).fetchall()
+            ]
+
+    def count(self, case: int | None = None) -> int:
+        with self._database.reading() as connection:
+            if case is None:  # none is ever deleted, and counting would read the whole table
+                return int(connection.execute("SELECT ifnull(max(number), 0) FROM diagnosis").fetchone()[0])
+            return int(
+                connection.execute("SELECT count(*) FROM case_diagnosis WHERE case_number = ?", [case]).fetchone()[0]
+            )
+
+    def _from_graph(self, connection: sqlite3.Connection, iri: str, version: str) -> Record:
+        """A diagnosis of format 1 has its findings only in RDF."""
+        (packed,) = connection.execute("SELECT triples FROM graph WHERE iri = ?", [iri]).fetchone()
+        (store := Store()).load(zlib.decompress(packed), RdfFormat.N_TRIPLES)
+        rows = store.query(
+            "SELECT ?name ?evidence { [] odb:about/odb:name ?name ; odb:evidence ?evidence }", prefixes=PREFIXES
+        )
+        findings = [{"name": name.value, "evidence": json.loads(given.value)} for name, given in rows]  # type: ignore[union-attr]
+        return recall(
+            self._versions.compiled(version), {"findings": findings, "request": {"withdrawn": []}}
+        ).to_record()

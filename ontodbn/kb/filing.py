@@ -1,0 +1,109 @@
+"""Put each new diagnosis with the cases that it belongs to, opening and clearing them."""
+
+import json
+import sqlite3
+import uuid
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from ontodbn.compiler import Compiled
+from ontodbn.diagnosis import Diagnosis
+from ontodbn.errors import QueryError
+from ontodbn.kb.case import Case, read_case, read_cases, save_case
+from ontodbn.kb.diagnoses import Diagnoses, Entry
+from ontodbn.kb.episodes import Episode, find_episodes, merged
+from ontodbn.kb.events import SYSTEM, log_event, now
+
+QUIET = timedelta(days=1)  # without a flag, after which the next one starts another episode
+_WITH_FINDING = "WHERE number IN (SELECT case_number FROM json_each(?) CROSS JOIN case_finding ON node = value)"
+
+
+def file_entry(connection: sqlite3.Connection, diagnoses: Diagnoses, entry: Entry) -> None:
+    episodes: dict[int, list[Episode]] = defaultdict(list)
+    for episode in entry.episodes:
+        episodes[(_continued(connection, entry, episode) or _opened(connection, entry, episode)).number].append(episode)
+    calmed = {case.number: case for case in read_cases(connection, _WITH_FINDING, json.dumps(list(entry.calm)))}
+    cases = calmed | {number: read_case(connection, number) for number in episodes}
+    entry.insert(connection, cases.values())
+    for number, case in cases.items():
+        if case.status == "closed" or _is_before(entry.time, case.observed_at):
+            continue
+        standing = {name: iri for name, iri in case.findings.items() if iri not in entry.calm and not case.cleared_at}
+        case = replace(case, observed_at=entry.time or case.observed_at)
+        if number in episodes:
+            episode = merged(episodes[number])
+            case = _told(case, episode, entry.iri)
+            case = replace(case, findings=standing | episode.findings, cleared_at=None, basis=entry.iri)
+            with suppress(QueryError):  # the new findings contradict the answers, and are the newer
+                case = with_answers(connection, diagnoses, case, entry.model)
+        elif standing:
+            case = replace(case, findings=standing)
+        else:
+            case = replace(case, cleared_at=entry.time or entry.stored_at)
+        save_case(connection, case)
+
+
+def answered(diagnoses: Diagnoses, case: Case, model: Compiled | None) -> Diagnosis:
+    """A case's diagnosis from its latest findings and all its answers."""
+    diagnosis = diagnoses.reproduce(case.basis, model)
+    return diagnosis.assume(case.answers).under(cannot=case.cannot) if case.checks else diagnosis
+
+
+def with_answers(
+    connection: sqlite3.Connection, diagnoses: Diagnoses, case: Case, model: Compiled | None, always: bool = False
+) -> Case:
+    """The case as it stands with its answers, whose diagnosis is stored."""
+    if not case.checks and not always:
+        return case
+    entry = Entry(diagnosis := answered(diagnoses, case, model))
+    entry.insert(connection, [case])
+    own = [
+        episode
+        for episode in find_episodes(diagnosis, every=True)
+        if episode.place == case.place or episode.findings.keys() & {*case.findings, *case.answers}
+    ]
+    if own:
+        return replace(_told(case, merged(own), entry.iri), findings=case.findings)
+    nothing = Episode(case.asset, case.place, case.machines, case.findings, "No finding is abnormal.", 0.0, {}, "")
+    return _told(case, nothing, entry.iri)
+
+
+def _told(case: Case, episode: Episode, diagnosis: str) -> Case:
+    """A case follows its root cause to another machine only until work is ordered."""
+    told = replace(case, **vars(episode), diagnosis=diagnosis)
+    return replace(told, asset=case.asset, place=case.place) if case.status == "ordered" else told
+
+
+def _instant(time: str) -> datetime:
+    return (parsed := datetime.fromisoformat(time)).replace(tzinfo=parsed.tzinfo or UTC)
+
+
+def _is_before(time: str | None, other: str | None) -> bool:
+    return bool(time and other and _instant(time) < _instant(other))
+
+
+def _continued(connection: sqlite3.Connection, entry: Entry, episode: Episode) -> Case | None:
+    """The case that is under way on the episode's machine or for one of its findings, or that covered its time."""
+    own = read_cases(connection, "WHERE place = ? AND +status != 'closed' ORDER BY number DESC LIMIT 1", episode.place)
+    case = next(iter(own or read_cases(connection, _WITH_FINDING, json.dumps(list(episode.findings.values())))), None)
+    if entry.time and (case is None or _is_before(entry.time, case.since)):
+        covering = """WHERE place = ?1 AND julianday(?2)
+            BETWEEN julianday(json_extract(record, '$.since')) AND julianday(json_extract(record, '$.observed_at'))"""
+        case = next(iter(read_cases(connection, covering, episode.place, entry.time)), case)
+    if case and case.status == "open" and case.cleared_at:
+        if _instant(entry.time or entry.stored_at) - _instant(case.cleared_at) <= QUIET:
+            return case
+        save_case(connection, replace(case, status="closed", outcome="uninspected", closed_at=now()))
+        log_event(connection, "closed", SYSTEM, "Its flags fell, and a new episode began.", case, outcome="uninspected")
+        return None
+    return case
+
+
+def _opened(connection: sqlite3.Connection, entry: Entry, episode: Episode) -> Case:
+    (number,) = connection.execute("SELECT ifnull(max(number), 0) + 1 FROM cases").fetchone()
+    since = entry.time or entry.stored_at
+    case = Case(number=number, iri=uuid.uuid4().urn, since=since, diagnosis=entry.iri, basis=entry.iri, **vars(episode))
+    log_event(connection, "opened", SYSTEM, episode.conclusion, save_case(connection, case))
+    return case

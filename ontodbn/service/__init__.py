@@ -1,0 +1,5 @@
+"""What runs for as long as the server does. It knows nothing of HTTP."""
+
+from ontodbn.service.service import Service
+
+__all__ = ["Service"]

@@ -1,0 +1,75 @@
+"""A knowledge base with the model that it serves, and the work that goes on in the background."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from ontodbn.errors import OntodbnError
+from ontodbn.formats import Roles
+from ontodbn.kb import KnowledgeBase
+from ontodbn.model import Model, examine
+from ontodbn.service.serving import Serving
+
+log = logging.getLogger("ontodbn")
+SECONDS_BETWEEN_LOOKS = 0.4  # at the model's files
+
+
+class Service:
+    """Open it with `with`. Without `models`, it serves the version that the knowledge base served last."""
+
+    def __init__(
+        self, kb: str | Path, models: Sequence[str | Path] = (), language: str | None = None, roles: Roles | None = None
+    ) -> None:
+        self.kb, self.language = KnowledgeBase(kb, language), language
+        self._models = [Path(each) for each in models]
+        self._examine = partial(examine, self._models, language=language, **(roles or {}))
+        self._stopping, self._resources = threading.Event(), ExitStack()
+        self.failures: dict[str, str] = {}  # why a background job failed the last time, by its name
+
+    def __enter__(self) -> Self:
+        with ExitStack() as self._resources:
+            self._resources.enter_context(self.kb)
+            with self.kb.database.writing() if self._models else self.kb.database.reading():
+                pass  # creates or upgrades the file, or says that it is not there
+            self.serving = Serving(self.kb.versions, self._models, self._examine)
+            self.every(SECONDS_BETWEEN_LOOKS, "model", self.serving.refresh)
+            self._resources = self._resources.pop_all()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._resources.close()
+
+    @property
+    def model(self) -> Model:
+        return self.serving.model
+
+    def every(self, seconds: float, name: str, job: Callable[[], object]) -> None:
+        """Repeat a job on a thread of its own until the service closes. A failure shows in `health`."""
+
+        def repeat() -> None:
+            while not self._stopping.wait(seconds):
+                try:
+                    job()
+                    self.failures.pop(name, None)
+                except Exception as error:
+                    if self.failures.get(name) != str(error):
+                        log.error("%s", error, exc_info=not isinstance(error, OntodbnError))
+                    self.failures[name] = str(error)
+
+        (thread := threading.Thread(target=repeat, name=name, daemon=True)).start()
+        self._resources.callback(thread.join)
+        self._resources.callback(self._stopping.set)
+
+    def health(self) -> dict[str, Any]:
+        """Raises a StorageError when the file cannot be read."""
+        troubles = [*map(str, self.serving.errors), *self.failures.copy().values()]
+        return {
+            "status": "degraded" if troubles else "ok",
+            "model_version": self.model.version,
+            "diagnoses": self.kb.diagnoses.count(),
+            "troubles": troubles,
+        }

@@ -1,0 +1,1 @@
+"""The server: pages at /, JSON under /api, and SPARQL at /sparql."""
