@@ -57,7 +57,8 @@ class Serving:
         stamps, review = self._seen, self._examine()
         self.problems = review.problems
         if review.model is None or review.errors:
-            log.error("The model's files fail their checks, and are not served:\n%s", ModelError(*self.errors))
+            if self._versions.served():
+                log.error("The files fail their checks, so the last good version stays:\n%s", ModelError(*self.errors))
             self._read = stamps
             return None
         if review.model.version != self._versions.served("loaded"):
