@@ -87,12 +87,14 @@ def rates(folder: Path) -> None:
     models = {"The fan": SHARED / "cases/fan/fan.ttl"}
     models |= {f"{size} machines": make_plant(folder, "--equipment", size)[0] for size in (20, 200)}
     for name, path in models.items():
-        bodies = questions(model := ontodbn.load(path))
-        with serving(path, "--kb", folder / f"{name}.kb") as (_, address):
-            ours, best = rate(address, bodies)
-        theirs, their_best = plain_rate(model, bodies, folder / name)
-        assert abs(best - their_best) < 1e-9
-        print_row(name, f"{ours:.0f}", f"{theirs:.3g}", ratio(ours, theirs))
+        model = ontodbn.load(path)
+        for advice in (True, False):
+            bodies, stem = [body | {"advice": advice} for body in questions(model)], folder / f"{name} {advice}"
+            with serving(path, "--kb", stem.with_suffix(".kb")) as (_, address):
+                ours, best = rate(address, bodies)
+            theirs, their_best = plain_rate(model, bodies, stem)
+            assert abs(best - their_best) < 1e-9
+            print_row(name + ", without advice" * (not advice), f"{ours:.0f}", f"{theirs:.3g}", ratio(ours, theirs))
 
 
 def crowd(folder: Path) -> None:

@@ -43,7 +43,7 @@ def read_network(path: Path) -> Document:
         _XML_READERS[root.tag](draft, root)
     else:
         raise draft.error("the file", f"is XML that starts with <{root.tag[:40]}>", "use XMLBIF, XDSL or RDF/XML")
-    return replace(draft.finish(title), content=content)
+    return replace(draft.finish(title), content=path.read_bytes() if path.suffix.lower() == ".gz" else content)
 
 
 def _text(draft: Draft, content: bytes) -> str:
