@@ -43,12 +43,19 @@ def run(service: Service, host: str, port: int, host_names: Collection[str], on_
         signal.signal(number, lambda *_: stop.set())
     on_ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/")
     while not stop.is_set():
-        wasyncore.loop(0.2, map=channels, count=1)
-    server.accepting, deadline = False, time.monotonic() + SECONDS_TO_FINISH
-    while time.monotonic() < deadline and any(
-        each.request or each.requests or each.total_outbufs_len for each in server.active_channels.values()
-    ):
-        wasyncore.loop(0.05, map=channels, count=1)
+        wasyncore.loop(0.2, use_poll=True, map=channels, count=1)
+    _finish(server, channels)
+
+
+def _finish(server: Any, channels: dict[int, Any]) -> None:
+    """Refuse new connections, and close each open one once it is idle, so that busy clients cannot delay the stop."""
+    wasyncore.dispatcher.close(server)  # the server's own `close` would also end the means by which threads wake it
+    deadline = time.monotonic() + SECONDS_TO_FINISH
+    while server.active_channels and time.monotonic() < deadline:
+        wasyncore.loop(0.05, use_poll=True, map=channels, count=1)
+        for each in list(server.active_channels.values()):
+            if not (each.request or each.requests or each.total_outbufs_len):
+                each.handle_close()
     server.task_dispatcher.shutdown()
     wasyncore.close_all(channels)
 
