@@ -12,6 +12,7 @@ from ontodbn.errors import (
     Problem,
     QueryError,
     ReadingsError,
+    RemoteError,
     TableError,
     TooLargeError,
 )
@@ -37,6 +38,7 @@ __all__ = [
     "QueryError",
     "ReadingsError",
     "Recording",
+    "RemoteError",
     "TableError",
     "TooLargeError",
     "check",

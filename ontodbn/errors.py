@@ -103,6 +103,14 @@ class ConflictError(KnowledgeBaseError):
     """A step does not fit the state that things are in, as when a case is already closed."""
 
 
+class RemoteError(OntodbnError):
+    """A SPARQL endpoint cannot be used. Its arguments are the endpoint's name, the trouble and the remedy."""
+
+    def __str__(self) -> str:
+        name, message, remedy = self.args
+        return str(Problem(name, "the endpoint" if name else "The endpoint", message, remedy))
+
+
 def suggest(name: object, known: Iterable[str]) -> str:
     """A remedy for an unknown name: the nearest known ones, or else a sample of them."""
     names, typed = list(known), str(name).casefold()

@@ -18,6 +18,7 @@ from ontodbn.diagnosis.inference import MethodName
 from ontodbn.diagnosis.monitoring import Monitor
 from ontodbn.errors import ModelError, Problem
 from ontodbn.ontology import Ontology, read_ontology
+from ontodbn.ontology.endpoints import is_endpoint, read_endpoint
 from ontodbn.ontology.loading import SUFFIXES, find_files
 from ontodbn.ontology.syntaxes import InMemory, is_in_memory
 from ontodbn.wording import listing
@@ -186,6 +187,7 @@ def _gather(
     named: list[Any] = []
     for source in sources:
         named += [source] if isinstance(source, str | PathLike) or is_in_memory(source) else source
+    named = [read_endpoint(source) if is_endpoint(source) else source for source in named]
     files = find_files(filterfalse(is_in_memory, named), (*SUFFIXES, *formats.SUFFIXES))
     networks = {file: formats.read_network(file) for file in files if formats.is_network(file)}
     ontologies = [*filter(is_in_memory, named), *(file for file in files if file not in networks)]
@@ -203,8 +205,8 @@ def _statements(
 def load(*sources: Sources, language: str | None = None, **roles: Unpack[formats.Roles]) -> Model:
     """Compile the model in these ontologies, network files and folders. A ModelError lists everything that stops it.
 
-    An ontology may also be an rdflib graph or an owlready2 ontology. Labels are in `language`, such as "zh", where the
-    model has them, and by default in that of the user's locale.
+    An ontology may also be an rdflib graph or an owlready2 ontology, or an endpoint named as "sparql+URL#GRAPH".
+    Labels are in `language`, such as "zh", where the model has them, and by default in that of the user's locale.
     `faults`, `symptoms`, `conditions` and `normal` give roles and normal states to the variables of network files.
     """
     files, ontologies, networks = _gather(sources, roles)

@@ -97,3 +97,11 @@ CREATE TABLE reply (
 ) STRICT;
 
 CREATE INDEX reply_by_time ON reply (time);
+
+-- How far each remote store has got in the table of graphs.
+CREATE TABLE outbox (
+    endpoint TEXT PRIMARY KEY,           -- a hash of its address, which may hold a key
+    sent     INTEGER NOT NULL DEFAULT 0, -- the number of the last graph that it acknowledged
+    stamp    INTEGER NOT NULL DEFAULT 0, -- of the last batch, and higher for each
+    taken_at REAL NOT NULL DEFAULT 0     -- when a publisher began the batch that it is sending
+) STRICT;

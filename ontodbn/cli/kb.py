@@ -1,12 +1,18 @@
 """ontodbn kb"""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
 from ontodbn.cli import options
+from ontodbn.cli.results import Progress
 from ontodbn.kb import KnowledgeBase
-from ontodbn.wording import listing, printable
+from ontodbn.wording import counted, listing, printable
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+force = click.option("--force", is_flag=True, help="Replace OUT if it exists.")
 
 
 @click.group("kb")
@@ -30,3 +36,54 @@ def versions(kb: Path) -> None:
 def rollback(version: str, note: str, kb: Path) -> None:
     """Serve a stored version until the model's files next change."""
     click.echo(f"Version {KnowledgeBase(kb).versions.serve(version, note=note)} is served.")
+
+
+@kb.command()
+@click.argument("target", metavar="OUT", type=FILE)
+@force
+@options.kb
+def backup(target: Path, force: bool, kb: Path) -> None:
+    """Copy the knowledge base as it is at one moment, and check the copy."""
+    with _progress("Backup") as progress:
+        KnowledgeBase(kb).backup(target, force, progress)
+    click.echo(printable(f"Backed {kb} up to {target}."))
+
+
+@kb.command()
+@click.argument("target", metavar="OUT", type=FILE)
+@force
+@options.kb
+def export(target: Path, force: bool, kb: Path) -> None:
+    """Write everything but the accounts as RDF. OUT ends in .nq or .trig, and perhaps .gz."""
+    with _progress("Export") as progress:
+        quads = KnowledgeBase(kb).export_rdf(target, force, progress)
+    click.echo(printable(f"Wrote {counted(quads, 'quad')} to {target}."))
+
+
+@kb.command("import")
+@click.argument("source", metavar="IN", type=FILE)
+@options.kb
+def import_(source: Path, kb: Path) -> None:
+    """Make a new knowledge base from an export."""
+    with _progress("Import") as progress:
+        quads = KnowledgeBase(kb).import_rdf(source, progress)
+    click.echo(printable(f"Read {counted(quads, 'quad')} into {kb}. It has no accounts yet."))
+
+
+@kb.command()
+@click.argument("url")
+@click.option("--again", is_flag=True, help="Send everything, as to a store that has lost its data.")
+@options.kb
+def publish(url: str, again: bool, kb: Path) -> None:
+    """Send a remote store what it has not yet had. URL is its address for SPARQL updates."""
+    with _progress("Publishing") as progress, KnowledgeBase(kb) as opened:
+        sent = opened.publish(url, again, progress)
+    click.echo(f"Published {counted(sent, 'graph')}.")
+
+
+@contextmanager
+def _progress(label: str) -> Iterator[Progress]:
+    try:
+        yield (progress := Progress(label))
+    finally:
+        progress.clear()

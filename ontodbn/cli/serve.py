@@ -17,6 +17,7 @@ from ontodbn.service import Service
 @click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535), help="0 takes a free one.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any address but loopback needs accounts.")
 @click.option("--allow-host", "names", metavar="NAME", multiple=True, help="A name by which it is reached. Repeatable.")
+@click.option("--publish", metavar="URL", help="A SPARQL update endpoint to keep up to date.")
 @options.language
 @options.roles
 def serve(
@@ -25,6 +26,7 @@ def serve(
     port: int,
     host: str,
     names: tuple[str, ...],
+    publish: str | None,
     language: str | None,
     **roles: Unpack[Roles],
 ) -> None:
@@ -37,4 +39,6 @@ def serve(
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("ontodbn").setLevel(logging.INFO)
     with Service(kb, models, language, roles) as service:
+        if publish:
+            service.publish_to(publish)
         run(service, host, port, names, lambda address: click.echo(f"Serving {kb} at {address} until Ctrl+C."))

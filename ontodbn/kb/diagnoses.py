@@ -5,6 +5,7 @@ import sqlite3
 import uuid
 import zlib
 from collections.abc import Collection
+from typing import Any
 
 from pyoxigraph import NamedNode, RdfFormat, Store, Triple
 
@@ -95,13 +96,23 @@ class Diagnoses:
             )
 
     def _from_graph(self, connection: sqlite3.Connection, iri: str, version: str) -> Record:
-        """A diagnosis of format 1 has its findings only in RDF."""
+        """A diagnosis of format 1 has its findings and its request only in RDF."""
         (packed,) = connection.execute("SELECT triples FROM graph WHERE iri = ?", [iri]).fetchone()
         (store := Store()).load(zlib.decompress(packed), RdfFormat.N_TRIPLES)
-        rows = store.query(
-            "SELECT ?name ?evidence { [] odb:about/odb:name ?name ; odb:evidence ?evidence }", prefixes=PREFIXES
-        )
-        findings = [{"name": name.value, "evidence": json.loads(given.value)} for name, given in rows]  # type: ignore[union-attr]
-        return recall(
-            self._versions.compiled(version), {"findings": findings, "request": {"withdrawn": []}}
-        ).to_record()
+        model = self._versions.compiled(version)
+
+        def select(query: str) -> list[list[str]]:
+            rows: Any = store.query(f"SELECT {query}", prefixes=PREFIXES)
+            return [[term.value for term in row] for row in rows]
+
+        given = select("?name ?evidence { ?finding odb:about/odb:name ?name ; odb:evidence ?evidence }")
+        asked = select("?asset { [] a odb:Diagnosis ; odb:asset ?asset }")
+        top = max((int(rank) for (rank,) in select("?rank { [] odb:rank ?rank }")), default=5)
+        times = select("?time { [] a odb:Finding ; prov:wasDerivedFrom/sosa:resultTime ?time }")
+        record = {
+            "findings": [{"name": name, "evidence": json.loads(evidence)} for name, evidence in given],
+            "asset": next((name for name, node in model.assets.items() if [node.value] in asked), None),
+            "time": times[0][0] if times else None,
+            "request": {"withdrawn": [], "top": top},
+        }
+        return recall(model, record).to_record()

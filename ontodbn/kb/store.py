@@ -8,14 +8,20 @@ from typing import Any, Self
 from pyoxigraph import QuerySolutions, QueryTriples, Triple
 
 from ontodbn.diagnosis import Diagnosis
-from ontodbn.kb import sparql
+from ontodbn.kb import exchange, sparql
 from ontodbn.kb.accounts import Accounts
+from ontodbn.kb.backups import Progress, back_up
 from ontodbn.kb.cases import Cases
 from ontodbn.kb.database import Database
 from ontodbn.kb.diagnoses import Diagnoses, Entry
 from ontodbn.kb.filing import file_entry
+from ontodbn.kb.outbox import Outbox
 from ontodbn.kb.versions import Versions
 from ontodbn.ontology.guard import Answer
+
+
+def _unseen(share: float) -> None:
+    pass
 
 
 class KnowledgeBase:
@@ -47,6 +53,22 @@ class KnowledgeBase:
                 self.versions.use(connection, entry.model)
                 file_entry(connection, self.diagnoses, entry)
         return [entry.iri for entry in entries]
+
+    def backup(self, path: str | PathLike[str], overwrite: bool = False, on_progress: Progress = _unseen) -> None:
+        """Copy the file as it is at one moment, and check the copy. Others may write meanwhile."""
+        back_up(self.database, Path(path), overwrite, on_progress)
+
+    def export_rdf(self, path: str | PathLike[str], overwrite: bool = False, on_progress: Progress = _unseen) -> int:
+        """Write all but the accounts as .nq or .trig, perhaps with .gz. Returns the number of quads."""
+        return exchange.export_rdf(self.database, Path(path), overwrite, on_progress)
+
+    def import_rdf(self, path: str | PathLike[str], on_progress: Progress = _unseen) -> int:
+        """Create this knowledge base from an export. Returns the number of quads."""
+        return exchange.import_rdf(Path(path), self.path, on_progress)
+
+    def publish(self, url: str, again: bool = False, on_progress: Progress = _unseen) -> int:
+        """Send a SPARQL update endpoint the graphs that it has not had, or `again` all. Returns their number."""
+        return Outbox(self.database, url).publish(again, on_progress)
 
     def answer(self, query: str) -> Answer:
         """Oxigraph's answer to a SPARQL query, or to the saved query of that name."""

@@ -11,6 +11,7 @@ from typing import Any, Self
 from ontodbn.errors import OntodbnError
 from ontodbn.formats import Roles
 from ontodbn.kb import KnowledgeBase
+from ontodbn.kb.outbox import Outbox
 from ontodbn.model import Model, examine
 from ontodbn.service.serving import Serving
 
@@ -26,7 +27,7 @@ class Service:
     ) -> None:
         self.kb, self.language = KnowledgeBase(kb, language), language
         self._models = [Path(each) for each in models]
-        self._examine = partial(examine, self._models, language=language, **(roles or {}))
+        self._examine = partial(examine, list(models), language=language, **(roles or {}))
         self._stopping, self._resources = threading.Event(), ExitStack()
         self.failures: dict[str, str] = {}  # why a background job failed the last time, by its name
 
@@ -64,9 +65,14 @@ class Service:
         self._resources.callback(thread.join)
         self._resources.callback(self._stopping.set)
 
+    def publish_to(self, url: str) -> None:
+        """Keep a remote store up to date until the service closes."""
+        self.every(0.5, f"publish {url}", partial(Outbox(self.kb.database, url).keep_up, self._stopping.is_set))
+
     def health(self) -> dict[str, Any]:
         """Raises a StorageError when the file cannot be read."""
         troubles = [*map(str, self.serving.errors), *self.failures.copy().values()]
+        troubles += filter(None, [self.kb.database.trouble])
         return {
             "status": "degraded" if troubles else "ok",
             "model_version": self.model.version,

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,12 +12,14 @@ from ontodbn.errors import ModelError, Problem
 from ontodbn.kb.events import SYSTEM
 from ontodbn.kb.versions import Versions
 from ontodbn.model import Model
+from ontodbn.ontology.endpoints import is_endpoint
 from ontodbn.ontology.imports import CATALOG
 from ontodbn.ontology.loading import SUFFIXES
 from ontodbn.workbench.review import Review
 
 log = logging.getLogger("ontodbn")
 _WATCHED = (*SUFFIXES, *formats.SUFFIXES, CATALOG)
+SECONDS_BETWEEN_READS = 60  # of an endpoint, which cannot tell whether it has changed
 
 
 class Serving:
@@ -76,4 +79,6 @@ class Serving:
             with suppress(OSError):
                 if path.is_file():
                     stamps[path.absolute()] = path.stat().st_mtime_ns, path.stat().st_size
+        if any(is_endpoint(str(source)) for source in self._sources):
+            stamps[Path()] = int(time.monotonic() / SECONDS_BETWEEN_READS), 0
         return stamps

@@ -12,7 +12,7 @@ from pyoxigraph import BlankNode
 
 from ontodbn.ontology.syntaxes.reading import Parsed, read_file
 
-InMemory: TypeAlias = Any  # an rdflib.Graph or an owlready2.Ontology
+InMemory: TypeAlias = Any  # an rdflib.Graph, an owlready2.Ontology, or what an endpoint sent
 
 
 def _is(source: object, module: str, name: str) -> bool:
@@ -20,11 +20,14 @@ def _is(source: object, module: str, name: str) -> bool:
 
 
 def is_in_memory(source: object) -> bool:
-    return _is(source, "rdflib", "Graph") or _is(source, "owlready2", "Ontology")
+    return isinstance(source, Parsed) or _is(source, "rdflib", "Graph") or _is(source, "owlready2", "Ontology")
 
 
 def read_object(source: InMemory, present: Collection[str]) -> Iterator[Parsed]:
     """The object's statements, and those that owlready2 holds for its imports, unless their IRIs are `present`."""
+    if isinstance(source, Parsed):
+        yield source
+        return
     if _is(source, "rdflib", "Graph"):
         graph = sys.modules["rdflib"].Graph()
         graph += (quad[:3] for quad in source.quads((None, None, None, None))) if source.context_aware else source
