@@ -58,7 +58,9 @@ class Endpoint:
                     raise RemoteError(self.name, f"sent over {LARGEST_FILE >> 20} MB", "name the model's graph")
                 return content
         except refusals as error:
-            status = getattr(error if isinstance(error, HTTPError) else error.__context__, "code", 400)
+            reply: Any = error if isinstance(error, HTTPError) else error.__context__
+            reply.close()  # unread, since it may quote the credentials
+            status = reply.code
             remedy = "check its address, since queries and updates often have one each, and its log"
             message = f"refused the request with HTTP status {status}"
             raise RemoteError(self.name, message, self._how_to_log_in if status in (401, 403) else remedy) from None
@@ -110,8 +112,8 @@ def _read(endpoint: Endpoint, graph: str) -> Parsed:
         raise RemoteError(endpoint.name, "is followed by no graph's IRI", "give it in full after the #") from None
     counted = endpoint.send(f"SELECT (COUNT(*) AS ?n) {{ SELECT DISTINCT ?s ?p ?o {{ {pattern} }} }}")
     try:
-        [[count]] = parse_query_results(BytesIO(counted), Results.XML)  # type: ignore[misc,union-attr]
-        expected = int(count.value)  # type: ignore[union-attr]
+        [[count]] = parse_query_results(BytesIO(counted), Results.XML)  # type: ignore[misc]
+        expected = int(count.value)
     except (SyntaxError, ValueError, TypeError):
         raise RemoteError(endpoint.name, "does not answer in SPARQL", "give its address for queries") from None
     if not expected:
