@@ -118,9 +118,11 @@ def test_a_model_from_an_endpoint_is_the_same_model_with_a_stable_version(store,
     assert "no graph's IRI" in run("diagnose", f"{store.source}#urn:a>{{}}", status=1).output
 
 
-def test_an_import_never_reaches_an_endpoint(mock, write):
+def test_neither_an_import_nor_a_plain_address_reaches_an_endpoint(mock, write):
     with pytest.raises(ModelError, match="nothing is downloaded"):
         ontodbn.load(write(f"{M1} <urn:x> a owl:Ontology ; owl:imports <sparql+{mock.url}>, <{mock.url}> ."))
+    with pytest.raises(ModelError, match=r"sparql\+URL"):
+        ontodbn.load(mock.url)
     assert mock.heard == []
 
 
@@ -184,6 +186,7 @@ def test_the_store_may_be_killed_in_mid_stream_under_two_publishers(kb, store, m
 
 def test_a_publisher_that_dies_before_recording_and_a_request_that_comes_late(kb, store, monkeypatch, tmp_path):
     send, sent, dead = endpoints.Endpoint.send, [], KnowledgeBase(tmp_path / "dead.kb")
+    monkeypatch.setattr(outbox, "BATCH_BYTES", 30_000)  # so that the model takes several requests
 
     def spy(endpoint, update):
         sent.append(update)
@@ -195,8 +198,10 @@ def test_a_publisher_that_dies_before_recording_and_a_request_that_comes_late(kb
         kb.publish(store.update)
     monkeypatch.setattr(outbox, "TURN_SECONDS", 0.3)
     dead.cases.reopen(1)
-    assert dead.publish(store.update) == 8
-    for update in sent:
+    assert dead.publish(store.update) > 2  # the two new ones, and the batch that was not recorded
+    assert store.mirrors(dead)
+    dead.publish(store.update, again=True)
+    for update in reversed(sent):
         endpoints.Endpoint(store.update, "PUBLISH").send(update)
     assert store.mirrors(dead)
     assert not any("\\\\u0022" in update for update in sent)

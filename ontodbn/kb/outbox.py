@@ -77,14 +77,20 @@ class Outbox:
                 "UPDATE outbox SET stamp = ?, taken_at = ? WHERE endpoint = ?", (stamp, time.time(), self._key)
             )
         try:
-            for update in _requests(batch, stamp):
+            for number, update in enumerate(_requests(batch, stamp)):
+                if number and not self._record(stamp, sent, time.time()):  # a large model outlasts one turn
+                    return None
                 self._endpoint.send(update)
             sent = batch[-1].number
         finally:
-            with self._database.writing() as connection:
-                query = "UPDATE outbox SET sent = ?, taken_at = 0 WHERE endpoint = ? AND stamp = ?"
-                connection.execute(query, (sent, self._key, stamp))
+            self._record(stamp, sent, 0)
         return len(batch)
+
+    def _record(self, stamp: int, sent: int, taken_at: float) -> bool:
+        """False when another publisher has taken over."""
+        with self._database.writing() as connection:
+            query = "UPDATE outbox SET sent = ?, taken_at = ? WHERE endpoint = ? AND stamp = ?"
+            return bool(connection.execute(query, (sent, taken_at, self._key, stamp)).rowcount)
 
 
 def _batch(connection: sqlite3.Connection, after: int) -> Iterator[Graph]:
@@ -110,16 +116,14 @@ def _operations(graph: Graph, stamp: int) -> Iterator[str]:
     name, triples = NamedNode(graph.iri), name_blanks(graph.triples, graph.iri).decode()
     # SPARQL reads \u before it reads strings, so a user's backslash must never be followed by a plain u.
     triples = re.sub(r"\\\\([uU])?", lambda found: rf"\\\u{ord(found[1]):04X}" if found[1] else found[0], triples)
-    if graph.kind == "case":
+    if graph.kind in ("case", "model"):  # another knowledge base may have sent a version with other names for blanks
         # A request that timed out may still arrive, and must not bring an earlier state back.
         newest = f"FILTER NOT EXISTS {{ GRAPH {name} {{ {name} {_STAMP} ?stamp }} FILTER (?stamp > {stamp}) }}"
+        state, triples = (triples, "") if graph.kind == "case" else ("", triples)
         yield (
-            f"DELETE {{ GRAPH {name} {{ ?s ?p ?o }} }} WHERE {{ GRAPH {name} {{ ?s ?p ?o }} {newest} }};\n"
-            f"INSERT {{ GRAPH {name} {{ {triples} {name} {_STAMP} {stamp} }} }} WHERE {{ {newest} }}"
+            f"DELETE {{ GRAPH {name} {{ ?s ?p ?o }} }} WHERE {{ {{ {newest} }} GRAPH {name} {{ ?s ?p ?o }} }};\n"
+            f"INSERT {{ GRAPH {name} {{ {state} {name} {_STAMP} {stamp} }} }} WHERE {{ {newest} }}"
         )
-        return
-    if graph.kind == "model":  # another knowledge base may have sent this version, with other names for its blanks
-        yield f"DROP SILENT GRAPH {name}"
     start = 0
     while start < len(triples):
         end = triples.find("\n", start + BATCH_BYTES) + 1 or len(triples)

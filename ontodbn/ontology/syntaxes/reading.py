@@ -52,7 +52,9 @@ def read_bytes(path: Path) -> bytes:
             if path.stat().st_size <= LARGEST_FILE and len(content := file.read(LARGEST_FILE + 1)) <= LARGEST_FILE:
                 return content
     except OSError as error:
-        raise refuse(path, f"cannot be read ({error.strerror})", "check its path") from None
+        address = path.parts[:1] in (("http:",), ("https:",))
+        remedy = "download it, or name a SPARQL endpoint as sparql+URL" if address else "check its path"
+        raise refuse(path, f"cannot be read ({error.strerror})", remedy) from None
     raise refuse(path, f"is larger than {LARGEST_FILE >> 20} MB", "split it into several files")
 
 
