@@ -77,7 +77,8 @@ class Endpoint:
 
     def _client(self, text: str, form: str) -> Any:
         client = self._library.SPARQLWrapper(self.name, returnFormat=form, agent="ontodbn")
-        client.setQuery(text)
+        client.setQuery(text.split(maxsplit=1)[0])  # to find this word it would search megabytes, slowly
+        client.queryString = text
         client.setMethod("POST")
         client.setRequestMethod("postdirectly" if client.isSparqlUpdateRequest() else "urlencoded")
         client.setOnlyConneg(True)
