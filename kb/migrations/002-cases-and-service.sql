@@ -105,3 +105,29 @@ CREATE TABLE outbox (
     stamp    INTEGER NOT NULL DEFAULT 0, -- of the last batch, and higher for each
     taken_at REAL NOT NULL DEFAULT 0     -- when a publisher began the batch that it is sending
 ) STRICT;
+
+-- Work orders from maintenance systems. `key` is the id without letter case and leading zeros.
+CREATE TABLE work_order (
+    number INTEGER PRIMARY KEY,
+    key    TEXT NOT NULL,
+    site   TEXT NOT NULL,
+    record TEXT NOT NULL  -- the fields of ontodbn.kb.WorkOrder in JSON
+) STRICT;
+
+CREATE INDEX work_order_by_key ON work_order (key);
+
+-- The search_ tables are derived. Case n is document 2n and work order n is 2n + 1. Triggers list those that changed,
+-- so rows copied into an empty file are indexed again.
+CREATE TABLE search_stale (document INTEGER PRIMARY KEY) STRICT;
+CREATE TABLE search_document (document INTEGER PRIMARY KEY, terms TEXT NOT NULL) STRICT;
+CREATE TABLE search_total (documents INTEGER NOT NULL, length INTEGER NOT NULL) STRICT;
+CREATE TABLE search_posting (term TEXT NOT NULL, block INTEGER NOT NULL, postings BLOB NOT NULL, UNIQUE (term, block)) STRICT;
+
+CREATE TRIGGER search_new_case AFTER INSERT ON cases
+BEGIN INSERT INTO search_stale VALUES (2 * new.number) ON CONFLICT DO NOTHING; END;
+CREATE TRIGGER search_changed_case AFTER UPDATE ON cases
+BEGIN INSERT INTO search_stale VALUES (2 * new.number) ON CONFLICT DO NOTHING; END;
+CREATE TRIGGER search_new_note AFTER INSERT ON event WHEN new.case_number AND new.note != ''
+BEGIN INSERT INTO search_stale VALUES (2 * new.case_number) ON CONFLICT DO NOTHING; END;
+CREATE TRIGGER search_new_order AFTER INSERT ON work_order
+BEGIN INSERT INTO search_stale VALUES (2 * new.number + 1) ON CONFLICT DO NOTHING; END;

@@ -20,6 +20,7 @@ from ontodbn.cli.monitor import monitor
 from ontodbn.cli.query import query
 from ontodbn.cli.sensitivity import sensitivity
 from ontodbn.cli.serve import serve
+from ontodbn.cli.similar import similar
 from ontodbn.cli.whatif import what_if
 from ontodbn.errors import OntodbnError
 from ontodbn.wording import printable
@@ -51,6 +52,7 @@ class _Commands(click.Group):
         convert,
         import_,
         query,
+        similar,
         serve,
         account,
         kb,

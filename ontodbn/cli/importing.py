@@ -4,20 +4,24 @@ import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from ontodbn import importing
+from ontodbn.cli.options import kb
+from ontodbn.cli.similar import catch_up
 from ontodbn.importing.chances import HOURS
 from ontodbn.importing.draft import BASE
+from ontodbn.kb import KnowledgeBase
 from ontodbn.ontology.loading import find_files
+from ontodbn.signals.exports import DateOrder
 from ontodbn.wording import printable
 
 
 @click.group("import")
 def import_() -> None:
-    """Turn a spreadsheet, in CSV or xlsx, into Turtle."""
+    """Turn a spreadsheet, in CSV or xlsx, into Turtle, or store its work orders."""
 
 
 def _command(read: Callable[..., importing.Imported]) -> click.Command:
@@ -106,3 +110,20 @@ def panel(*files: str, states: str | None, scale: str | None, **options: Any) ->
         raise click.BadParameter("write it like 1-5.", param_hint="--scale")
     levels = [state.strip() for state in states.split(",")] if states else []
     return importing.panel(*files, states=levels, scale=(float(ends[1]), float(ends[2])) if ends else None, **options)
+
+
+@import_.command()
+@click.argument("path", metavar="SHEET", type=click.Path())
+@kb
+@_columns
+@click.option("--sheet", metavar="NAME", help="The workbook's sheet, in place of the one that fits best.")
+@click.option("--date-order", type=click.Choice(get_args(DateOrder)), help="The order of day, month and year.")
+def orders(path: str, kb: Path, **options: Any) -> None:
+    """Store a maintenance system's export of work orders, for `ontodbn similar` to search."""
+    read = importing.work_orders(path, **options)
+    for remark in read.remarks:
+        click.echo(remark, err=True)
+    with KnowledgeBase(kb) as base:
+        tally = base.orders.add(read)
+        catch_up(base)
+    click.echo(f"Work orders: {tally.new:,} new, {tally.changed:,} changed, {tally.unchanged:,} unchanged.")

@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 
 from ontodbn.errors import TableError, sentence_end, suggest
-from ontodbn.tables import Table, read_table
+from ontodbn.tables import Table, parse_table, read_table
 from ontodbn.wording import listing, printable
 
 File = str | PathLike[str]
@@ -91,13 +91,14 @@ class Sheet:
         columns: Columns | None,
         sheet: str | None,
         stand_ins: Sequence[str] = (),
+        content: bytes | None = None,  # in place of the file's
     ) -> None:
         self._usual = {key(name): (role, k) for role, names in roles.items() for k, name in enumerate(names.split(","))}
         self._recognise = cache(self._nearest)
         given = [(role, name) for role, it in (columns or {}).items() for name in ([it] if isinstance(it, str) else it)]
         for role, _ in given:
             if role not in (*roles, IGNORE):
-                raise refuse(str(path), f"no column can be a {role}", f"use one of {', '.join([*roles, IGNORE])}")
+                raise refuse(str(path), f"no column can be a {role}", f"use one of {', '.join({**roles, IGNORE: ''})}")
         self.given = {key(name): role for role, name in given}
 
         def score(cells: list[str]) -> float:
@@ -105,7 +106,9 @@ class Sheet:
             return len(found) + len(roles) * (needed in found) if len(found) > 1 or needed in found else 0
 
         remedy = f"head one '{roles[needed].partition(',')[0]}', or name it with --column {needed}=HEADING"
-        if (table := read_table(Path(path), score, sheet)) is None:
+        file = Path(path)
+        table = read_table(file, score, sheet) if content is None else parse_table(file, content, score, sheet)
+        if table is None:
             raise refuse(str(path), f"no column is recognised as the {needed}", remedy)
         self.table, self.origin, self.remarks = table, table.origin, unread_sheets(table)
         self.headings = [printable(cell).strip() or f"column {k}" for k, cell in enumerate(table.headings, 1)]
@@ -120,7 +123,7 @@ class Sheet:
         if needed not in self.roles:
             raise refuse(self.origin, f"none of {listing(self.headings, 20)} is recognised as the {needed}", remedy)
         header = list(map(key, table.headings))
-        self.records = [(number, cells) for number, cells in table.rows() if list(map(key, cells)) != header]
+        self.records = [row for row in table.rows() if any(key(cell) != name for cell, name in zip(row[1], header))]
         if not self.records:
             raise refuse(self.origin, "there is no row below the header", "add one")
 

@@ -2,6 +2,8 @@
 
 from ontodbn.kb.case import Case
 from ontodbn.kb.events import Event
+from ontodbn.kb.orders import WorkOrder
+from ontodbn.kb.similar import Hit
 from ontodbn.kb.store import KnowledgeBase
 
-__all__ = ["Case", "Event", "KnowledgeBase"]
+__all__ = ["Case", "Event", "Hit", "KnowledgeBase", "WorkOrder"]

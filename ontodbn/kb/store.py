@@ -15,7 +15,9 @@ from ontodbn.kb.cases import Cases
 from ontodbn.kb.database import Database
 from ontodbn.kb.diagnoses import Diagnoses, Entry
 from ontodbn.kb.filing import file_entry
+from ontodbn.kb.orders import Orders
 from ontodbn.kb.outbox import Outbox
+from ontodbn.kb.similar import Search
 from ontodbn.kb.versions import Versions
 from ontodbn.ontology.guard import Answer
 
@@ -36,6 +38,7 @@ class KnowledgeBase:
         self.versions = Versions(self.database, language)
         self.diagnoses = Diagnoses(self.database, self.versions)
         self.cases = Cases(self.database, self.versions, self.diagnoses)
+        self.orders, self.similar = Orders(self.database), Search(self.database)
         self.accounts = Accounts(self.database)
 
     def __enter__(self) -> Self:
