@@ -35,7 +35,9 @@ def similar(text: tuple[str, ...], kb: Path, as_json: bool, **search: Any) -> No
     for place, hit in enumerate(hits, 1):
         heading = ", ".join(filter(None, (f"{hit.kind.capitalize()} {hit.id}", hit.asset, hit.time[:10])))
         click.secho(printable(f"{place}. {heading}: {hit.title}"), bold=True)
-        for line in filter(None, (hit.ending, f"Matched {listing([*hit.findings, *hit.terms], 12)}.")):
+        matched = {"findings": hit.findings, "words": hit.terms}
+        why = " ".join(f"Matching {what}: {listing(items, 12)}." for what, items in matched.items() if items)
+        for line in filter(None, (hit.ending, why)):
             click.echo(f"   {printable(line)}")
     if not hits:
         click.echo("Nothing similar was found.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from ontodbn.errors import ReadingsError, TableError
-from ontodbn.importing.sheets import Columns, File, Row, Sheet, numbered, refuse
+from ontodbn.importing.sheets import Columns, File, Row, Sheet, numbered, refuse, says_nothing
 from ontodbn.kb.orders import WorkOrder, order_key
 from ontodbn.signals.exports import DateOrder
 
@@ -31,7 +31,7 @@ ROLES = {
     "description": "description,short text,short description,work order description,wo description,work description,"
     "summary,title,ktext,qmtxt,kurztext,描述,故障描述",
     "notes": "long description,description_longdescription,long text,ldtext,langtext,details,notes,comments,remarks,"
-    "work log,failure remarks,completion notes,备注",
+    "work log,failure remarks,completion notes,asset description,equipment description,备注",
     "problem": "problem,problem description,problem code,damage,damage text,damage code,damage code text,fecod,fetxt,"
     "failure,failure mode,failure code,failure class,symptom,object part,schadensbild,故障现象",
     "cause": "cause,cause description,cause text,cause code,cause code text,root cause,failure cause,fault,fault found,"
@@ -40,7 +40,7 @@ ROLES = {
     "work done,work performed,activity text,activity code,fr2code,mncod,matxt,maßnahme,处理措施,维修措施",
     # Known, so that they are not taken for misspellings of those above.
     "ignore": "order type,work type,work order type,asset type,equipment type,reported by,created by,completed by,"
-    "closed by,status date,notification type,asset description,location description",
+    "closed by,status date,notification type",
 }
 _TEXTS = ("description", "notes", "problem", "cause", "remedy")
 _DATES = ("opened", "closed")
@@ -68,7 +68,7 @@ def work_orders(
     groups: dict[tuple[str, str], list[Row]] = {}
     group: list[Row] = []
     skipped = []
-    for row in source.rows(_TEXTS):
+    for row in source.rows(("asset", *_DATES, *_TEXTS)):
         is_total = re.fullmatch(r"(?i)(grand |sub)?totals?\b.*|\*+", row["id"])
         if row["id"] and row.cells.keys() - {"id"} and not is_total:
             (group := groups.setdefault((order_key(row["id"]), order_key(row["site"])), [])).append(row)
@@ -77,7 +77,7 @@ def work_orders(
         elif group and row.cells.keys() <= {*_TEXTS} - {"description"}:  # a long text runs on
             group.append(row)
         else:
-            raise row.error("has no work order's id", "give it one, or delete the row")
+            raise row.error("has no work order's id", "give it one, or name another column with --column id=HEADING")
     if not {*_TEXTS} & {*source.used.values()}:
         raise refuse(source.origin, "no column describes the work", "name one with --column description=HEADING")
     rows = sorted((row for group in groups.values() for row in group), key=lambda row: row.number)
@@ -93,7 +93,7 @@ def _order(rows: Sequence[Row], times: dict[str, str]) -> WorkOrder:
             said.setdefault(role, {}).update(dict.fromkeys(cells.values()))
     asset, *others = said.get("asset") or [""]
     said.setdefault("notes", {}).update(dict.fromkeys(others))
-    dates = {role: sorted(times[text] for text in said.get(role, ()) if text in times) or [""] for role in _DATES}
+    dates = {role: sorted(times[text] for row in rows if (text := _date(row, role))) or [""] for role in _DATES}
     return WorkOrder(
         id=rows[0]["id"],
         site=rows[0]["site"],
@@ -112,6 +112,11 @@ def _plain(text: str) -> str:
     return " ".join(html.unescape(re.sub(r"<[^<>]*>", " ", text)).split())
 
 
+def _date(row: Row, role: str) -> str:
+    """That of the best-headed column that has one. SAP writes none as 00.00.0000."""
+    return next((text for text in row.each(role).values() if not says_nothing(text.replace("0", ""))), "")
+
+
 def _times(origin: str, rows: Sequence[Row], order: DateOrder | None) -> dict[str, str]:
     """Each date in ISO 8601. Both columns settle the order of day and month together."""
     import pyarrow as pa
@@ -121,14 +126,11 @@ def _times(origin: str, rows: Sequence[Row], order: DateOrder | None) -> dict[st
     clock, columns = None, []
     try:
         for role in _DATES:
-            # SAP writes no date as 00.00.0000.
-            dated = {row.number: row for row in rows if re.search("[1-9]", row[role])}
-            if dated:
-                texts = [dated[k][role] if k in dated else "" for k in range(1, max(dated) + 1)]
-                first = next(iter(dated.values()))
-                clock = clock or Clock(origin, next(iter(first.each(role))), first[role], order, None)
-                clock.survey([pa.array(texts)], 0)
-                columns += [next(iter(row.each(role).values())) for row in dated.values()]
+            if dated := {row.number: text for row in rows if (text := _date(row, role))}:
+                first = next(row for row in rows if row.number in dated)
+                clock = clock or Clock(origin, next(iter(first.each(role))), dated[first.number], order, None)
+                clock.survey([pa.array([dated.get(k, "") for k in range(1, max(dated) + 1)])], 0)
+                columns += dated.values()
         if clock is None:
             return {}
         if clock.settle() == COUNTER:

@@ -49,6 +49,10 @@ class Database:
         while self._idle:
             self._idle.pop().close()
 
+    @property
+    def in_transaction(self) -> bool:
+        return self._current.connection is not None
+
     def reading(self) -> AbstractContextManager[sqlite3.Connection]:
         return nullcontext(outer) if (outer := self._current.connection) else self._transaction(write=False)
 

@@ -6,12 +6,13 @@ import zlib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from ontodbn.kb.case import Case, read_case
 from ontodbn.kb.events import SYSTEM, read_events
 from ontodbn.kb.orders import WorkOrder
-from ontodbn.kb.similar.terms import Term, finding_term, in_words, text_terms
+from ontodbn.kb.similar.terms import Term, finding_term, in_words, local, text_terms
 from ontodbn.wording import listing
 
 Kind = Literal["case", "order"]
@@ -42,7 +43,7 @@ class Document:
     summary: Summary
     terms: list[Term]
 
-    @property
+    @cached_property
     def counts(self) -> Counter[str]:
         return Counter([term for term, _ in self.terms])
 
@@ -90,8 +91,10 @@ class Documents:
             ending=_sentences(ending) if found else f"{_OUTCOMES[case.outcome]}. {_sentences(ending)}".strip(),
         )
         # The conclusion's label, without the words and percentages that all conclusions have.
-        texts = [case.asset, summary.title, *signs.values(), *found, *actions, *(each.note for each in events)]
-        return Document(summary, [*map(finding_term, signs), *text_terms(" ".join(texts))])
+        text = " ".join([case.asset, summary.title, *signs.values(), *found, *actions])
+        unlabelled = in_words(name for name in (*signs, *case.faults, *case.found) if local(name) in text)
+        text = " ".join([text, unlabelled, *(each.note for each in events)])
+        return Document(summary, [*map(finding_term, signs), *text_terms(text)])
 
 
 def _of_order(order: WorkOrder) -> Document:

@@ -1,6 +1,6 @@
 """Answer a search, and keep the index up to date."""
 
-import re
+import json
 import sqlite3
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -12,7 +12,7 @@ from ontodbn.errors import QueryError, StorageError, sentence_end, suggest
 from ontodbn.kb.case import read_case
 from ontodbn.kb.database import Database
 from ontodbn.kb.similar.documents import Documents, Kind, Summary
-from ontodbn.kb.similar.index import Index
+from ontodbn.kb.similar.index import Counts, Index
 from ontodbn.kb.similar.scorers import DEFAULT, SCORERS, Scorer, rank
 from ontodbn.kb.similar.terms import FINDING, Term, finding_term, in_words, text_terms
 
@@ -49,43 +49,38 @@ class Search:
         if not text.strip() and not findings and like is None:
             raise QueryError("The search is empty; give text, findings or a case.")
         asked = [(term, 1.0) for term in text_terms(text)] + finding_terms(findings)
-        with self._database.reading() as connection:
-            behind = len(_stale(connection, MOST_UNSAVED + 1)) > MOST_UNSAVED
-        if behind:
+        # Within the caller's transaction, which may only be reading, it saves nothing.
+        if not self._database.in_transaction and self.behind() > MOST_UNSAVED:
             with suppress(StorageError):  # on a full disk it is only slower
                 self.refresh()
         with self._database.reading() as connection:
-            documents = Documents(connection)
-            index = Index(connection, {each: documents[each].counts for each in _stale(connection, -1)})
+            changed, index = _with_changes(connection, -1)
             without: list[int | slice] = [slice(int(kind == "case"), None, 2)] if kind else []
             if like is not None:
-                own = documents[2 * read_case(connection, like).number]
-                frequencies, counts = index.frequencies(own.counts), own.counts
+                own = Documents(connection)[2 * read_case(connection, like).number]
+                frequencies = index.frequencies(own.counts)
                 # Once each, and none that only this case has.
-                asked += [(term, 1 / counts[term[0]]) for term in own.terms if frequencies[term[0]] > 1]
+                asked += [(term, 1 / own.counts[term[0]]) for term in own.terms if frequencies[term[0]] > 1]
                 without.append(2 * like)
             weights, shown = dict[str, float](), dict[str, str]()
             for (term, word), weight in asked:
                 weights[term] = weights.get(term, 0) + weight
                 shown.setdefault(term, word)
-            hits = []
-            for number, score in rank(index, weights, scorer, top, without):
-                has = (document := documents[number]).counts
-                words = _whole([word for term, word in shown.items() if term in has and term[0] != FINDING])
-                signs = [word for term, word in shown.items() if term in has and term[0] == FINDING]
-                hits.append(Hit(**vars(document.summary), score=score, terms=words, findings=signs))
-            return hits
+            return [
+                _hit(changed.get(number) or _saved(connection, number), score, index.counts(number), shown)
+                for number, score in rank(index, weights, scorer, top, without)
+            ]
 
     def refresh(self, progress: Callable[[int], object] = lambda documents: None) -> None:
         """Save the changed documents in the index. A search does so itself when there are more than a few."""
-        while left := self.behind():
+        for _ in range(0, self.behind(), BATCH):  # not until none is left, which a busy writer could put off for ever
             with self._database.writing() as connection:
-                documents, stale = Documents(connection), _stale(connection, BATCH)
-                Index(connection, {each: documents[each].counts for each in stale}).save()
-                connection.execute("DELETE FROM search_stale WHERE document <= ?", [max(stale, default=0)])
-            progress(len(stale))
-            if left <= BATCH:  # and not until none is left, which a busy writer could put off for ever
-                break
+                changed, index = _with_changes(connection, BATCH)
+                index.save()
+                summaries = ((number, json.dumps(vars(each))) for number, each in changed.items())
+                connection.executemany("REPLACE INTO search_summary VALUES (?, ?)", summaries)
+                connection.executemany("DELETE FROM search_stale WHERE document = ?", zip(changed))
+            progress(len(changed))
 
     def behind(self) -> int:
         """How many documents have changed since they were saved in the index."""
@@ -93,14 +88,24 @@ class Search:
             return int(connection.execute("SELECT count(*) FROM search_stale").fetchone()[0])
 
 
-def _stale(connection: sqlite3.Connection, limit: int) -> list[int]:
-    return [each for (each,) in connection.execute("SELECT document FROM search_stale ORDER BY 1 LIMIT ?", [limit])]
+def _with_changes(connection: sqlite3.Connection, limit: int) -> tuple[dict[int, Summary], Index]:
+    """The documents that have changed, and the index as it is with them."""
+    documents, summaries, counts = Documents(connection), {}, {}
+    for (number,) in connection.execute("SELECT document FROM search_stale ORDER BY 1 LIMIT ?", [limit]):
+        document = documents[number]
+        summaries[number], counts[number] = document.summary, document.counts
+    return summaries, Index(connection, counts)
+
+
+def _saved(connection: sqlite3.Connection, number: int) -> Summary:
+    (text,) = connection.execute("SELECT summary FROM search_summary WHERE document = ?", [number]).fetchone()
+    return Summary(**json.loads(text))
 
 
 def finding_terms(findings: Collection[str] | Diagnosis) -> list[tuple[Term, float]]:
     """Work orders have no findings, so each finding's words are sought too, and together weigh as much as it does."""
     if isinstance(findings, Diagnosis):
-        texts = {each.name: each.label for each in findings.findings if each.abnormal}
+        texts = {each.name: f"{each.label} {in_words([each.name])}" for each in findings.findings if each.abnormal}
     else:
         texts = {name: in_words([name]) for name in ([findings] if isinstance(findings, str) else findings)}
         if isinstance(findings, Mapping) or any("=" in name for name in texts):
@@ -109,7 +114,8 @@ def finding_terms(findings: Collection[str] | Diagnosis) -> list[tuple[Term, flo
     return asked + [(term, 1 / len(terms)) for terms in map(text_terms, texts.values()) for term in terms]
 
 
-def _whole(words: list[str]) -> list[str]:
-    """Without the single characters of a pair that matched."""
-    paired = set("".join(word for word in words if re.fullmatch(r"[^\0-\u0dff]{2}", word)))
-    return [word for word in words if word not in paired]
+def _hit(summary: Summary, score: float, has: Counts, shown: Mapping[str, str]) -> Hit:
+    words = [word for term, word in shown.items() if term in has and term[0] != FINDING]
+    signs = [word for term, word in shown.items() if term in has and term[0] == FINDING]
+    paired = set("".join(word for word in words if len(word) == 2 and word.isalpha()))  # as Chinese is indexed
+    return Hit(**vars(summary), score=score, terms=[word for word in words if word not in paired], findings=signs)
