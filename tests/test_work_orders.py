@@ -28,7 +28,8 @@ PLAIN = "Work Order,Asset,Reported Date,Actual Finish,Description,Cause\n" + ROW
     [
         PLAIN,
         "WONUM,ASSETNUM,REPORTDATE,ACTFINISH,DESCRIPTION,FR1CODE\n" + ROW,
-        "工单号,设备编号,报修日期,完成日期,故障描述,故障原因\n4001,P-101,2025年3月4日,2025年3月14日,Seal leaks,Dry running",
+        "工单号,设备编号,报修日期,完成日期,故障描述,故障原因\n"
+        "4001,P-101,2025年3月4日,2025年3月14日,Seal leaks,Dry running",
         "\ufeffIW39\n\nOrder;Order Type;Equipment;Created on;Actual finish;Short text;Cause text\n"
         "4001;PM01;P-101;04.03.2025;14.03.2025;Seal leaks;Dry running\n;;;;;;\nTotal;;;;;1;\n",
         PLAIN.replace("2025-03-04", "3/4/25").replace("2025-03-14", "3/14/25 12:00 AM"),
@@ -73,6 +74,7 @@ def test_rows_with_one_id_make_one_order(write):
         ("WO,Date,Description\n1,2025-03-04,Leak\n2,soon,Leak", "row 3 has the time 'soon'"),
         ("WO,Date,Description\n1,7,Leak", "bare numbers"),
         ("WO,Asset,Description\n1,P1,Leak\n,P2,Noise", "row 3 has no work order's id"),
+        ("WO,Description\n4.001E+11,Leak", "row 2 has the id 4.001E.11, which a spreadsheet has rounded"),
         ("Asset,Description\nP1,Leak", "--column id=HEADING"),
         ("WO,Asset\n1,P1", "no column describes the work"),
     ],
@@ -89,6 +91,11 @@ def test_an_order_counts_once(tmp_path):
     north, south = replace(SEAL, id="004001", site="North"), replace(SEAL, site="South")
     assert orders.add([north, south]) == Tally(1, 1, 0)
     assert orders.all() == [north, south]
+
+
+@pytest.mark.parametrize(("name", "new"), [("4,001", 0), ("4 001", 0), ("4001.0", 0), ("４００１", 0), ("400.1", 1)])
+def test_spellings_of_an_id(tmp_path, name, new):
+    assert KnowledgeBase(tmp_path / "plant.kb").orders.add([SEAL, replace(SEAL, id=name)]).new == 1 + new
 
 
 def test_the_command_and_the_api(write, run, service, client):

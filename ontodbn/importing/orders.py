@@ -69,6 +69,8 @@ def work_orders(
     group: list[Row] = []
     skipped = []
     for row in source.rows(("asset", *_DATES, *_TEXTS)):
+        if re.fullmatch(r"(?i)\d([.,]\d+)?e\+\d+", row["id"]):  # which could stand for many orders
+            raise row.error(f"has the id {row['id']}, which a spreadsheet has rounded", "export the ids as text")
         is_total = re.fullmatch(r"(?i)(grand |sub)?totals?\b.*|\*+", row["id"])
         if row["id"] and row.cells.keys() - {"id"} and not is_total:
             (group := groups.setdefault((order_key(row["id"]), order_key(row["site"])), [])).append(row)
@@ -108,7 +110,7 @@ def _order(rows: Sequence[Row], times: dict[str, str]) -> WorkOrder:
 def _plain(text: str) -> str:
     """Maximo keeps long descriptions in HTML, and marks them so."""
     if "<!-- RICH TEXT -->" not in text:
-        return text
+        return text.replace("\xa0", " ")
     return " ".join(html.unescape(re.sub(r"<[^<>]*>", " ", text)).split())
 
 
@@ -123,7 +125,7 @@ def _times(origin: str, rows: Sequence[Row], order: DateOrder | None) -> dict[st
 
     from ontodbn.signals.exports.times import COUNTER, Clock
 
-    clock, columns = None, []
+    clock, columns = None, list[str]()
     try:
         for role in _DATES:
             if dated := {row.number: text for row in rows if (text := _date(row, role))}:

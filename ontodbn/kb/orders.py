@@ -1,6 +1,8 @@
 """Work orders from a maintenance system, as they are kept."""
 
 import json
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -33,8 +35,11 @@ class Tally:
 
 
 def order_key(name: str) -> str:
-    """What spellings of one id share. SAP pads ids with zeros, which spreadsheets drop."""
-    return name.strip().casefold().lstrip("0")
+    """What spellings of one id share. SAP pads ids with zeros, and spreadsheets format them as numbers."""
+    name = unicodedata.normalize("NFKC", name).strip().casefold()
+    if number := re.fullmatch(r"(\d{1,3}(?:[,. ]\d{3})+|\d+)(?:[.,]00?)?", name):
+        name = re.sub(r"\D", "", number[1])
+    return name.lstrip("0")
 
 
 class Orders:

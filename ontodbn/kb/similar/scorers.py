@@ -10,7 +10,7 @@ from ontodbn.kb.similar.index import Array, Index
 
 Scorer = Literal["bm25", "inference", "belief", "canonical"]
 Query = Sequence[tuple[float, Array]]
-DEFAULT: Scorer = "bm25"
+DEFAULT: Scorer = "inference"  # by benchmarks/retrieval.py
 K1, B = 1.2, 0.75  # the usual values, not tuned
 DEFAULT_BELIEF = 0.4  # Turtle and Croft's, in a term that a document lacks
 MOST_TERMS = 24  # of a query
@@ -95,9 +95,9 @@ def _total(index: Index, query: Query, value: Callable[[Array], Array]) -> Array
 
 def _saturated(index: Index, postings: Array, half: float) -> Array:
     """The count on a scale from 0 to 1. In a document of average length, `half` occurrences give a half."""
-    counts: Array = postings["count"].astype(float)
-    damping: Array = postings["length"] * (half * B * index.size / index.length) + half * (1 - B)
-    return counts / (counts + damping)
+    counts = postings["count"].astype(float)
+    damping = postings["length"] * (half * B * index.size / index.length) + half * (1 - B)
+    return np.asarray(counts / (counts + damping))
 
 
 def _idf(index: Index, postings: Array) -> float:
@@ -105,11 +105,11 @@ def _idf(index: Index, postings: Array) -> float:
 
 
 def _squared(index: Index, postings: Array) -> Array:
-    return (postings["count"] * _idf(index, postings)) ** 2
+    return np.asarray(postings["count"] * _idf(index, postings)) ** 2
 
 
 def _canonical(index: Index, postings: Array) -> Array:
-    return postings["count"] * _idf(index, postings) ** 2
+    return np.asarray(postings["count"] * _idf(index, postings) ** 2)
 
 
 def _shares(parts: Array, wholes: Array) -> Array:
