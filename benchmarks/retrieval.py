@@ -103,7 +103,7 @@ def simulated(kb: KnowledgeBase) -> Collection:
     topics: list[Topic] = []
     for number, document in read.items():
         weights = Counter[str]()
-        for (term, _), weight in finding_terms([word for term, word in document.terms if term[0] == FINDING]):
+        for (term, _), weight in finding_terms([word for term, word in document.words.items() if term[0] == FINDING]):
             weights[term] += weight
         if gains := {other: 1.0 for other in read if other != number and faults[other] == faults[number]}:
             topics.append((weights, gains, number, faults[number]))

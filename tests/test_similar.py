@@ -84,7 +84,7 @@ def test_it_keeps_up(kb, pumps):
     kb.orders.add([WorkOrder(id="w1", description="Rattles")])
     for _ in range(2):
         assert ids(kb.similar("puddles")) == ids(kb.similar("裂纹")) == ids(kb.similar(findings=["Drip"])) == ["2"]
-        assert ids(kb.similar(findings=["Heat"])) == ["3"]
+        assert ids(kb.similar(findings=["Heat\0"])) == ["3"]
         assert (ids(kb.similar("rattle")), kb.similar("cavitation")) == (["w1"], [])
         assert kb.similar("volute")[0].ending == "Not closed."
         kb.similar.refresh()

@@ -120,7 +120,7 @@ CREATE INDEX work_order_by_key ON work_order (key);
 -- so rows copied into an empty file are indexed again.
 CREATE TABLE search_stale (document INTEGER PRIMARY KEY) STRICT;
 CREATE TABLE search_document (document INTEGER PRIMARY KEY, terms TEXT NOT NULL) STRICT;
-CREATE TABLE search_summary (document INTEGER PRIMARY KEY, summary TEXT NOT NULL) STRICT;
+CREATE TABLE search_summary (document INTEGER PRIMARY KEY, summary TEXT NOT NULL, words TEXT NOT NULL) STRICT;
 CREATE TABLE search_total (documents INTEGER NOT NULL, length INTEGER NOT NULL) STRICT;
 CREATE TABLE search_posting (term TEXT NOT NULL, block INTEGER NOT NULL, postings BLOB NOT NULL, UNIQUE (term, block)) STRICT;
 

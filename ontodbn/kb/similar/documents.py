@@ -6,13 +6,12 @@ import zlib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
 from ontodbn.kb.case import Case, read_case
 from ontodbn.kb.events import SYSTEM, read_events
 from ontodbn.kb.orders import WorkOrder
-from ontodbn.kb.similar.terms import Term, finding_term, in_words, local, text_terms
+from ontodbn.kb.similar.terms import finding_term, in_words, local, text_terms
 from ontodbn.wording import listing
 
 Kind = Literal["case", "order"]
@@ -41,11 +40,8 @@ class Summary:
 @dataclass(frozen=True)
 class Document:
     summary: Summary
-    terms: list[Term]
-
-    @cached_property
-    def counts(self) -> Counter[str]:
-        return Counter([term for term, _ in self.terms])
+    counts: Mapping[str, int]
+    words: Mapping[str, str]  # how a case spells each term, for searches like it
 
 
 class Documents:
@@ -94,7 +90,8 @@ class Documents:
         text = " ".join([case.asset, summary.title, *signs.values(), *found, *actions])
         unlabelled = in_words(name for name in (*signs, *case.faults, *case.found) if local(name) in text)
         text = " ".join([text, unlabelled, *(each.note for each in events)])
-        return Document(summary, [*map(finding_term, signs), *text_terms(text)])
+        terms = [*map(finding_term, signs), *text_terms(text)]
+        return Document(summary, Counter([term for term, _ in terms]), dict(terms))
 
 
 def _of_order(order: WorkOrder) -> Document:
@@ -111,7 +108,7 @@ def _of_order(order: WorkOrder) -> Document:
         or _sentences({"Note": order.notes[:200] + "…" * (len(order.notes) > 200), "Status": order.status}),
     )
     texts = (order.id, order.asset, order.description, order.notes, order.problem, order.cause, order.remedy)
-    return Document(summary, text_terms(" ".join(texts)))
+    return Document(summary, Counter([term for term, _ in text_terms(" ".join(texts))]), {})
 
 
 def _sentences(parts: Mapping[str, str]) -> str:

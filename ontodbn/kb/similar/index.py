@@ -55,12 +55,6 @@ class Index:
         rows = self._connection.execute("SELECT postings FROM search_posting WHERE term = ?", [term])
         return _changed(b"".join([row[0] for row in rows]), self._removed.get(term), self._added.get(term))
 
-    def counts(self, document: int) -> Counts:
-        query = "SELECT terms FROM search_document WHERE document = ?"
-        if document in self._changes:
-            return self._changes[document]
-        return dict(json.loads(self._connection.execute(query, [document]).fetchone()[0]))
-
     def terms(self) -> list[str]:
         stored = {term for (term,) in self._connection.execute("SELECT DISTINCT term FROM search_posting")}
         return sorted(term for term, count in self.frequencies(stored | self._added.keys()).items() if count)

@@ -105,7 +105,7 @@ def _idf(index: Index, postings: Array) -> float:
 
 
 def _squared(index: Index, postings: Array) -> Array:
-    return np.asarray(postings["count"] * _idf(index, postings)) ** 2
+    return np.asarray((postings["count"] * _idf(index, postings)) ** 2)
 
 
 def _canonical(index: Index, postings: Array) -> Array:

@@ -11,8 +11,8 @@ from ontodbn.diagnosis import Diagnosis
 from ontodbn.errors import QueryError, StorageError, sentence_end, suggest
 from ontodbn.kb.case import read_case
 from ontodbn.kb.database import Database
-from ontodbn.kb.similar.documents import Documents, Kind, Summary
-from ontodbn.kb.similar.index import Counts, Index
+from ontodbn.kb.similar.documents import Document, Documents, Kind, Summary
+from ontodbn.kb.similar.index import Index
 from ontodbn.kb.similar.scorers import DEFAULT, SCORERS, Scorer, rank
 from ontodbn.kb.similar.terms import FINDING, Term, finding_term, in_words, text_terms
 
@@ -57,17 +57,15 @@ class Search:
             changed, index = _with_changes(connection, -1)
             without: list[int | slice] = [slice(int(kind == "case"), None, 2)] if kind else []
             if like is not None:
-                own = Documents(connection)[2 * read_case(connection, like).number]
-                frequencies = index.frequencies(own.counts)
-                # Once each, and none that only this case has.
-                asked += [(term, 1 / own.counts[term[0]]) for term in own.terms if frequencies[term[0]] > 1]
-                without.append(2 * like)
+                without.append(own := 2 * read_case(connection, like).number)
+                words = (changed.get(own) or _saved(connection, own)).words
+                asked += [((term, words[term]), 1.0) for term, count in index.frequencies(words).items() if count > 1]
             weights, shown = dict[str, float](), dict[str, str]()
             for (term, word), weight in asked:
                 weights[term] = weights.get(term, 0) + weight
                 shown.setdefault(term, word)
             return [
-                _hit(changed.get(number) or _saved(connection, number), score, index.counts(number), shown)
+                _hit(changed.get(number) or _saved(connection, number), score, shown)
                 for number, score in rank(index, weights, scorer, top, without)
             ]
 
@@ -77,8 +75,8 @@ class Search:
             with self._database.writing() as connection:
                 changed, index = _with_changes(connection, BATCH)
                 index.save()
-                summaries = ((number, json.dumps(vars(each))) for number, each in changed.items())
-                connection.executemany("REPLACE INTO search_summary VALUES (?, ?)", summaries)
+                rows = ((k, json.dumps(vars(each.summary)), json.dumps(each.words)) for k, each in changed.items())
+                connection.executemany("REPLACE INTO search_summary VALUES (?, ?, ?)", rows)
                 connection.executemany("DELETE FROM search_stale WHERE document = ?", zip(changed))
             progress(len(changed))
 
@@ -88,18 +86,17 @@ class Search:
             return int(connection.execute("SELECT count(*) FROM search_stale").fetchone()[0])
 
 
-def _with_changes(connection: sqlite3.Connection, limit: int) -> tuple[dict[int, Summary], Index]:
+def _with_changes(connection: sqlite3.Connection, limit: int) -> tuple[dict[int, Document], Index]:
     """The documents that have changed, and the index as it is with them."""
-    documents, summaries, counts = Documents(connection), {}, {}
-    for (number,) in connection.execute("SELECT document FROM search_stale ORDER BY 1 LIMIT ?", [limit]):
-        document = documents[number]
-        summaries[number], counts[number] = document.summary, document.counts
-    return summaries, Index(connection, counts)
+    documents, stale = Documents(connection), connection.execute("SELECT document FROM search_stale LIMIT ?", [limit])
+    changed = {number: documents[number] for (number,) in stale}
+    return changed, Index(connection, {number: each.counts for number, each in changed.items()})
 
 
-def _saved(connection: sqlite3.Connection, number: int) -> Summary:
-    (text,) = connection.execute("SELECT summary FROM search_summary WHERE document = ?", [number]).fetchone()
-    return Summary(**json.loads(text))
+def _saved(connection: sqlite3.Connection, number: int) -> Document:
+    query = "SELECT summary, terms, words FROM search_summary JOIN search_document USING (document) WHERE document = ?"
+    summary, counts, words = map(json.loads, connection.execute(query, [number]).fetchone())
+    return Document(Summary(**summary), counts, words)
 
 
 def finding_terms(findings: Collection[str] | Diagnosis) -> list[tuple[Term, float]]:
@@ -114,8 +111,10 @@ def finding_terms(findings: Collection[str] | Diagnosis) -> list[tuple[Term, flo
     return asked + [(term, 1 / len(terms)) for terms in map(text_terms, texts.values()) for term in terms]
 
 
-def _hit(summary: Summary, score: float, has: Counts, shown: Mapping[str, str]) -> Hit:
-    words = [word for term, word in shown.items() if term in has and term[0] != FINDING]
-    signs = [word for term, word in shown.items() if term in has and term[0] == FINDING]
+def _hit(document: Document, score: float, shown: Mapping[str, str]) -> Hit:
+    words = [word for term, word in shown.items() if term in document.counts and term[0] != FINDING]
+    signs = [word for term, word in shown.items() if term in document.counts and term[0] == FINDING]
     paired = set("".join(word for word in words if len(word) == 2 and word.isalpha()))  # as Chinese is indexed
-    return Hit(**vars(summary), score=score, terms=[word for word in words if word not in paired], findings=signs)
+    return Hit(
+        **vars(document.summary), score=score, terms=[word for word in words if word not in paired], findings=signs
+    )

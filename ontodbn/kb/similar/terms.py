@@ -8,6 +8,8 @@ from functools import lru_cache
 
 import Stemmer
 
+from ontodbn.wording import printable
+
 Term = tuple[str, str]  # as it is indexed, and as it is shown
 FINDING = "="  # starts a finding's term, and no word's
 
@@ -48,7 +50,8 @@ def local(name: str) -> str:
 
 
 def finding_term(name: str) -> Term:
-    return FINDING + local(name).strip().casefold(), local(name).strip()
+    shown = printable(local(name)).strip()
+    return FINDING + shown.casefold(), shown
 
 
 def in_words(names: Iterable[str]) -> str:
