@@ -91,6 +91,14 @@ def test_it_keeps_up(kb, pumps):
     assert kb.similar.behind() == 0
 
 
+def test_an_export_is_indexed_again(kb, pumps, tmp_path):
+    kb.similar.refresh()
+    kb.export_rdf(tmp_path / "all.nq")
+    (copy := KnowledgeBase(tmp_path / "copy.kb")).import_rdf(tmp_path / "all.nq")
+    assert set(ids(hits := copy.similar("volute strainer"))) == {"1", "W1"}
+    assert hits == kb.similar("volute strainer")
+
+
 def test_a_search_does_not_wait_for_a_writer(kb, pumps):
     with ThreadPoolExecutor(1) as pool, kb.database.writing():
         assert ids(pool.submit(kb.similar, "volute").result(5)) == ["1"]
