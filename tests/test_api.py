@@ -104,3 +104,13 @@ def test_requests_generated_from_the_openapi_document_get_answers_that_fit_it(se
 
             with suppress(Unsatisfiable, SkipTest):  # an operation without parameters cannot be asked wrongly
                 ask()
+
+
+def test_without_advice_the_hypotheses_and_the_case_are_the_same(client):
+    brief, full = (client.post("/api/diagnoses", json=GRINDING | {"advice": advice}).json for advice in (False, True))
+    assert (brief["hypotheses"], brief["cases"]) == (full["hypotheses"], full["cases"])
+    assert ["checks" in brief, "advice" in brief["incidents"][0], "advice" in full["incidents"][0]] == [
+        False,
+        False,
+        True,
+    ]

@@ -59,3 +59,9 @@ def test_a_failed_expectation_keeps_a_version_from_being_served(tmp_path, write)
         with Service(tmp_path / "plant.kb", [write(m1(value) + expectation)]) as service:
             assert prior(service) == 0.1
     assert service.health()["status"] == "degraded"
+
+
+def test_a_file_that_only_the_command_line_wrote_can_be_served(tmp_path, write, run):
+    run("diagnose", write(m1(0.2)), "--kb", tmp_path / "plant.kb")
+    with Service(tmp_path / "plant.kb") as service:
+        assert prior(service) == 0.2

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
+from copy import copy
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -51,7 +52,7 @@ class Diagnosis:
     def __init__(
         self, seen: Observations, solution: Solution, asset: str | None, top: int, limits: Constraints | None = None
     ) -> None:
-        self._limits = limits or Constraints()
+        self._limits, self._advising = limits or Constraints(), True
         self.model, self.asset, self._seen, self._top = seen.model, asset, seen, checked_top(top)
         self._scope, self._solution, self.posteriors = find_scope(seen, asset), solution, solution.posteriors
         self.log_evidence = self.posteriors.log_evidence
@@ -171,7 +172,12 @@ class Diagnosis:
     @property
     def advised(self) -> list[Incident]:
         """The incidents that views give decision support for. It takes many queries, so none when those are sampled."""
-        return self.incidents[:MOST_ADVISED] if self.posteriors.exact else []
+        return self.incidents[:MOST_ADVISED] if self._advising and self.posteriors.exact else []
+
+    def without_advice(self) -> "Diagnosis":
+        """The same diagnosis, whose views and record leave out the decision support, which is most of their cost."""
+        (brief := copy(self))._advising = False
+        return brief
 
     @property
     def checks(self) -> list[Check]:
@@ -245,7 +251,7 @@ class Diagnosis:
         return self._as_dict(True, self.nearby_faults) | {"request": request | {"withdrawn": withdrawn}}
 
     def _as_dict(self, support: bool, faults: list[FaultProbability]) -> dict[str, Any]:
-        advised = self.advised if support else []
+        advised = self.advised if (support := support and self._advising) else []
         errors = {
             "fault_probability_standard_error": self._whole.standard_error,
             "log_evidence_standard_error": getattr(self.log_evidence, "standard_error", 0.0),

@@ -10,7 +10,7 @@ from pyoxigraph import NamedNode
 from ontodbn.errors import NotFoundError
 from ontodbn.kb.episodes import Nodes
 from ontodbn.kb.events import moment
-from ontodbn.kb.graphs import n_triples, pack, put_graph
+from ontodbn.kb.graphs import pack, put_graph
 from ontodbn.kb.rdf import describe
 from ontodbn.ontology import ODB, PROV, RDF, RDFS
 
@@ -102,5 +102,5 @@ def save_case(connection: sqlite3.Connection, case: Case) -> Case:
         (ODB.found, list(map(NamedNode, case.found.values()))),
         (ODB.ruledOut, list(map(NamedNode, case.ruled_out.values()))),
     )
-    put_graph(connection, case.iri, "case", pack(n_triples(triples)))
+    put_graph(connection, case.iri, "case", pack(triples.encode()))
     return case

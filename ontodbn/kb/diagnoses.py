@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Collection
 from typing import Any
 
-from pyoxigraph import NamedNode, RdfFormat, Store, Triple
+from pyoxigraph import NamedNode, RdfFormat, Store
 
 from ontodbn.compiler import Compiled
 from ontodbn.diagnosis import Diagnosis
@@ -17,8 +17,8 @@ from ontodbn.kb.case import Case
 from ontodbn.kb.database import Database
 from ontodbn.kb.episodes import find_episodes, is_flagged, nodes_named
 from ontodbn.kb.events import now
-from ontodbn.kb.graphs import n_triples, pack, put_graph
-from ontodbn.kb.rdf import DiagnosisGraph
+from ontodbn.kb.graphs import pack, put_graph
+from ontodbn.kb.rdf import DiagnosisGraph, describe
 from ontodbn.kb.versions import Versions
 from ontodbn.ontology import ODB, PREFIXES
 
@@ -29,7 +29,7 @@ class Entry:
     def __init__(self, diagnosis: Diagnosis) -> None:
         self.iri, self.stored_at, self.model, self.time = uuid.uuid4().urn, now(), diagnosis.model, diagnosis.time
         self.record = pack(json.dumps(diagnosis.to_record(), allow_nan=False).encode())
-        self.triples = pack(n_triples(DiagnosisGraph(diagnosis, NamedNode(self.iri), self.stored_at).triples))
+        self.triples = pack(DiagnosisGraph(diagnosis, NamedNode(self.iri), self.stored_at).triples)
         self.episodes = list(find_episodes(diagnosis))
         calm = (finding.name for finding in diagnosis.findings if not is_flagged(self.model, finding))
         self.calm = set(nodes_named(self.model, calm).values())
@@ -40,7 +40,7 @@ class Entry:
             (self.iri, self.model.version, self.stored_at, self.record),
         ).lastrowid
         connection.executemany("INSERT INTO case_diagnosis VALUES (?, ?)", ((case.number, number) for case in cases))
-        links = n_triples(Triple(NamedNode(self.iri), ODB.inCase, NamedNode(case.iri)) for case in cases)
+        links = describe(NamedNode(self.iri), (ODB.inCase, [NamedNode(case.iri) for case in cases])).encode()
         put_graph(
             connection, self.iri, "diagnosis", pack(zlib.decompress(self.triples) + links) if links else self.triples
         )

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyoxigraph import Literal, NamedNode
 
-from ontodbn.kb.graphs import n_triples, pack, put_graph
+from ontodbn.kb.graphs import pack, put_graph
 from ontodbn.kb.rdf import describe
 from ontodbn.ontology import ODB, PROV, RDF, RDFS, XSD
 
@@ -63,7 +63,7 @@ def log_event(
         (RDFS.comment, note or None),
         (ODB.details, text if details else None),
     )
-    put_graph(connection, iri, "event", pack(n_triples(triples)))
+    put_graph(connection, iri, "event", pack(triples.encode()))
 
 
 def read_events(connection: sqlite3.Connection, condition: str, *values: object) -> list[Event]:

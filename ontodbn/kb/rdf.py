@@ -1,17 +1,22 @@
 """Models and diagnoses as RDF."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import cache, lru_cache
 from itertools import count
 from typing import Any
 from urllib.parse import quote
 
-from pyoxigraph import Literal, NamedNode, Triple
+from pyoxigraph import Literal, NamedNode
 
 from ontodbn.compiler import Compiled, Element
+from ontodbn.compiler.assets import Asset
 from ontodbn.compiler.tasks import Task
 from ontodbn.diagnosis import Diagnosis, Finding, Hypothesis, Incident
+from ontodbn.kb.graphs import n_triples
 from ontodbn.ontology import ODB, PROV, RDF, RDFS, SOSA, XSD
+
+MOST_NODES_KEPT = 2**14
 
 
 def model_iri(version: str) -> NamedNode:
@@ -20,40 +25,49 @@ def model_iri(version: str) -> NamedNode:
 
 def node_iri(element: Element) -> NamedNode:
     """Built from the IRIs of the asset and term, so it lasts through versions and differs between unrelated models."""
-    parts = [element.asset.value] if element.asset else []
-    return NamedNode(
-        "urn:ontodbn:node:" + ";".join(quote(part, safe=":/") for part in (*parts, element.term.node.value))
+    return _node_iri(element.asset, element.term.node)
+
+
+@lru_cache(MOST_NODES_KEPT)
+def _node_iri(asset: Asset, term: NamedNode) -> NamedNode:
+    return NamedNode("urn:ontodbn:node:" + ";".join(quote(part.value, safe=":/") for part in (asset, term) if part))
+
+
+_written = cache(str)  # a predicate
+_PLAIN = (str, int, float, bool)
+
+
+def describe(subject: NamedNode, *facts: tuple[NamedNode, Any]) -> str:
+    """N-Triples from (predicate, value) pairs. A list gives several values and None gives none."""
+    start = str(subject)
+    return "".join(
+        [
+            f"{start} {_written(predicate)} {Literal(value) if isinstance(value, _PLAIN) else value!s} .\n"
+            for predicate, values in facts
+            if values is not None
+            for value in (values if type(values) is list else (values,))
+            if value is not None
+        ]
     )
 
 
-def describe(subject: NamedNode, *facts: tuple[NamedNode, Any]) -> Iterator[Triple]:
-    """Triples from (predicate, value) pairs. A list gives several values and None gives none."""
-    for predicate, values in facts:
-        for value in values if isinstance(values, list) else [values]:
-            if value is not None:
-                yield Triple(subject, predicate, Literal(value) if isinstance(value, str | int | float) else value)
+def _node(element: Element) -> str:
+    return _node_text(element.name, element.label, element.asset, element.term.node)
 
 
-def _node(element: Element) -> Iterator[Triple]:
-    return describe(
-        node_iri(element),
-        (RDF.type, ODB.Node),
-        (ODB.name, element.name),
-        (RDFS.label, element.label),
-        (ODB.term, element.term.node),
-        (ODB.asset, element.asset),
-    )
+@lru_cache(MOST_NODES_KEPT)
+def _node_text(name: str, label: str, asset: Asset, term: NamedNode) -> str:
+    facts = (RDF.type, ODB.Node), (ODB.name, name), (RDFS.label, label), (ODB.term, term), (ODB.asset, asset)
+    return describe(_node_iri(asset, term), *facts)
 
 
-def _version(model: Compiled) -> Iterator[Triple]:
+def _version(model: Compiled) -> str:
     return describe(model_iri(model.version), (RDF.type, [ODB.ModelVersion, PROV.Entity]), (ODB.version, model.version))
 
 
-def model_triples(model: Compiled) -> Iterator[Triple]:
-    yield from _version(model)
-    yield from (triple for triple, _ in model.ontology.triples())
-    for element in model.elements:
-        yield from _node(element)
+def model_graph(model: Compiled) -> bytes:
+    statements = n_triples(triple for triple, _ in model.ontology.triples())
+    return statements + "".join([_version(model), *map(_node, model.elements)]).encode()
 
 
 class DiagnosisGraph:
@@ -65,13 +79,14 @@ class DiagnosisGraph:
         self._nodes: dict[str, NamedNode] = {}
         self._readings: dict[str, NamedNode] = {}
         self._hypotheses: dict[int, NamedNode] = {}
-        self.triples: list[Triple] = list(_version(diagnosis.model))
+        self._texts = [_version(diagnosis.model)]
         self._findings = {finding.name: self._finding(finding) for finding in diagnosis.findings}
         self._add_diagnosis(Literal(stored_at, datatype=XSD.dateTime))
+        self.triples = "".join(self._texts).encode()
 
     def _new(self, *facts: tuple[NamedNode, Any]) -> NamedNode:
         subject = NamedNode(f"{self._iri.value}#{next(self._numbers)}")
-        self.triples += describe(subject, *facts)
+        self._texts.append(describe(subject, *facts))
         return subject
 
     def _element(self, name: str) -> Element:
@@ -80,7 +95,7 @@ class DiagnosisGraph:
     def _node(self, name: str) -> NamedNode:
         if name not in self._nodes:
             self._nodes[name] = node_iri(self._element(name))
-            self.triples += _node(self._element(name))
+            self._texts.append(_node(self._element(name)))
         return self._nodes[name]
 
     def _finding(self, finding: Finding) -> NamedNode:
@@ -176,7 +191,7 @@ class DiagnosisGraph:
             if fault.suspect
         ]
         hypotheses = self._ranked(diagnosis.hypotheses)
-        self.triples += describe(
+        own = describe(
             self._iri,
             (RDF.type, [ODB.Diagnosis, PROV.Entity]),
             (PROV.generatedAtTime, stored_at),
@@ -192,3 +207,4 @@ class DiagnosisGraph:
             (ODB.hasHypothesis, hypotheses),
             (ODB.hasEstimate, estimates),
         )
+        self._texts.append(own)

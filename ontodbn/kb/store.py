@@ -67,7 +67,9 @@ class KnowledgeBase:
 
     def import_rdf(self, path: str | PathLike[str], on_progress: Progress = _unseen) -> int:
         """Create this knowledge base from an export. Returns the number of quads."""
-        return exchange.import_rdf(Path(path), self.path, on_progress)
+        count = exchange.import_rdf(Path(path), self.path, on_progress)
+        self.similar.refresh()
+        return count
 
     def publish(self, url: str, again: bool = False, on_progress: Progress = _unseen) -> int:
         """Send a SPARQL update endpoint the graphs that it has not had, or `again` all. Returns their number."""

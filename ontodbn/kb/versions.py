@@ -11,8 +11,8 @@ from ontodbn.compiler import Compiled, compile_ontology
 from ontodbn.errors import NotFoundError
 from ontodbn.kb.database import Database
 from ontodbn.kb.events import Event, log_event, now, read_events
-from ontodbn.kb.graphs import n_triples, pack, put_graph
-from ontodbn.kb.rdf import model_iri, model_triples
+from ontodbn.kb.graphs import pack, put_graph
+from ontodbn.kb.rdf import model_graph, model_iri
 from ontodbn.ontology.loading import restore_ontology
 
 MOST_KEPT = 4  # compiled again and held in memory
@@ -65,6 +65,12 @@ class Versions:
             _, details = max((row for row in rows if row[0]), default=(0, None))
         return json.loads(details)["version"] if details else None
 
+    def last_used(self) -> str | None:
+        """The version that made the latest diagnosis."""
+        with self._database.reading() as connection:
+            (_, version) = connection.execute("SELECT max(number), version FROM diagnosis").fetchone()
+        return str(version) if version else None
+
     def history(self) -> list[Event]:
         with self._database.reading() as connection:
             return read_events(connection, "kind IN ('loaded', 'served')")
@@ -115,4 +121,4 @@ def _insert(connection: sqlite3.Connection, model: Compiled) -> None:
             for name, content in ontology.files.items()
         ),
     )
-    put_graph(connection, model_iri(version).value, "model", pack(n_triples(model_triples(model))))
+    put_graph(connection, model_iri(version).value, "model", pack(model_graph(model)))

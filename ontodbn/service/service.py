@@ -17,6 +17,7 @@ from ontodbn.service.serving import Serving
 
 log = logging.getLogger("ontodbn")
 SECONDS_BETWEEN_LOOKS = 0.4  # at the model's files
+SECONDS_BETWEEN_INDEXINGS = 5
 
 
 class Service:
@@ -38,6 +39,7 @@ class Service:
                 pass  # creates or upgrades the file, or says that it is not there
             self.serving = Serving(self.kb.versions, self._models, self._examine)
             self.every(SECONDS_BETWEEN_LOOKS, "model", self.serving.refresh)
+            self.every(SECONDS_BETWEEN_INDEXINGS, "search", self.kb.similar.refresh)
             self._resources = self._resources.pop_all()
         return self
 

@@ -32,7 +32,7 @@ class Serving:
         self._seen = self._read = self._stamps()
         self.problems: list[Problem] = []
         loaded = self._load() if sources else None
-        if (served := versions.served()) is None:
+        if (served := versions.served() or (None if sources else versions.last_used())) is None:
             raise ModelError(
                 *self.errors or [Problem("", "The knowledge base", "has no model", "name a model's files")]
             )

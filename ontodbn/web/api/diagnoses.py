@@ -22,12 +22,14 @@ class Question(Given):
     per: Literal["cost", "hours"] = "cost"
     shutdown: bool = False
     cannot: list[str] = []
+    advice: bool = True
 
     def diagnose(self) -> Diagnosis:
         findings: Any = self.findings
         diagnosis = service().model.diagnose(findings, asset=self.asset, top=self.top, method=self.method)
         limits = self.model_fields_set & {"per", "shutdown", "cannot"}
-        return diagnosis.under(self.per, self.shutdown, self.cannot) if limits else diagnosis
+        diagnosis = diagnosis.under(self.per, self.shutdown, self.cannot) if limits else diagnosis
+        return diagnosis if self.advice else diagnosis.without_advice()
 
 
 class OfCase(Paging):
