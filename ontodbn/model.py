@@ -109,6 +109,16 @@ class Model:
         """
         return self._diagnoser.latest(self._request(findings, asset, top, method, on_progress), readings)
 
+    def diagnose_nearby(
+        self, findings: Findings, asset: str | None = None, top: int = 5, method: Method | MethodName = "auto"
+    ) -> Diagnosis:
+        """Like `diagnose`, in a time that does not grow with the plant: parts with no finding are left out.
+
+        Hypotheses and advice are the same, but `faults` and `findings` list only those of the parts that are kept.
+        """
+        request, model = self._request(findings, asset, top, method, None), self.compiled
+        return Diagnoser(model.around([*request.findings, *model.abnormal_standing])).latest(request)
+
     def diagnose_rows(
         self,
         readings: "Source | Sequence[Source]",

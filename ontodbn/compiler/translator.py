@@ -18,6 +18,7 @@ from ontodbn.compiler.features import Features
 from ontodbn.compiler.links import Link, merge, read_link
 from ontodbn.compiler.overrides import Overrides
 from ontodbn.compiler.parameters import Jacobian
+from ontodbn.compiler.parts import Parts
 from ontodbn.compiler.tasks import Tasks
 from ontodbn.compiler.terms import Term, read_term
 from ontodbn.compiler.variables import Grounding
@@ -39,6 +40,31 @@ class Compiled:
     declarations: list[Declaration]
     omissions: list[Problem]  # the links, rules and axioms that have no effect, though results would differ with them
     tasks: Tasks
+    part_of: "Compiled | None" = None  # the whole model, when this is only some of its independent parts
+
+    @property
+    def whole(self) -> "Compiled":
+        return self.part_of or self
+
+    @cached_property
+    def parts(self) -> Parts:
+        """Those of the whole model."""
+        return self.part_of.parts if self.part_of else Parts(self)
+
+    def around(self, names: Iterable[str]) -> "Compiled":
+        """The independent parts of the whole model that these variables lie in, as a model of their own."""
+        return self.parts.model(map(self.parts.holding, names))
+
+    def including(self, names: Iterable[str]) -> "Compiled":
+        """This model, with any further parts that these variables lie in."""
+        lacking = [name for name in names if name not in self.network.index]
+        return self.around([*self.network.index, *lacking]) if lacking and self.part_of else self
+
+    @cached_property
+    def abnormal_standing(self) -> list[str]:
+        """The variables that the model itself states to be abnormal."""
+        network, slots = self.network, self.normal_slots
+        return [n for n, state in self.standing.items() if slots[network.index[n]] >= 0 and state != network[n].normal]
 
     @property
     def ontology(self) -> Ontology:
@@ -55,12 +81,16 @@ class Compiled:
     @cached_property
     def version(self) -> str:
         """A hash of the files' content, whatever their names and order."""
+        if self.part_of:
+            return self.part_of.version
         digests = sorted({hashlib.sha256(content).digest() for content in self.ontology.files.values()})
         return hashlib.sha256(b"".join(digests)).hexdigest()[:16]
 
     @cached_property
     def family(self) -> str:
         """What the versions of one model have in common: the namespaces of their assets, or else of their terms."""
+        if self.part_of:
+            return self.part_of.family
         things = {element.asset for element in self.elements} - {None} or {
             element.term.node for element in self.elements
         }
@@ -87,6 +117,8 @@ class Compiled:
 
     @cached_property
     def assets(self) -> dict[str, Resource]:
+        if self.part_of:
+            return self.part_of.assets
         holding = [element.asset for element in self.elements if element.asset]
         return {self.plant.name(asset): asset for asset in {*self.ontology.instances(ODB.Asset), *holding}}
 

@@ -78,7 +78,7 @@ class Observations(Mapping[int, Finding]):
         self._described: dict[int, Finding] = {}
 
     def extended(self, findings: bayes.Findings) -> "Observations":
-        return Observations(self.model, {**self.reported, **findings}, self.sensing, self.row)
+        return Observations(self.model.including(findings), {**self.reported, **findings}, self.sensing, self.row)
 
     @property
     def time(self) -> str | None:

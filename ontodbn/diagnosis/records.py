@@ -25,7 +25,7 @@ class _Recalled(Observations):
         super().__init__(model, {**withdrawn, **{each["name"]: each["evidence"] for each in known}, **later})
 
     def extended(self, findings: bayes.Findings) -> Observations:
-        return _Recalled(self.model, self._record, {**self._later, **findings})
+        return _Recalled(self.model.including(findings), self._record, {**self._later, **findings})
 
     @property
     def time(self) -> str | None:
@@ -49,7 +49,9 @@ class _Recalled(Observations):
 
 def recall(model: Compiled, record: Record) -> Diagnosis:
     """With the version that made the record, the same diagnosis. Another version takes the findings that it knows."""
-    request, seen = record["request"], _Recalled(model, record, {})
+    request, known = record["request"], model.whole.network.index
+    names = (*(each["name"] for each in record["findings"]), *request["withdrawn"], *record.get("unknown", ()))
+    seen = _Recalled(model := model.around(filter(known.__contains__, names)), record, {})
     method, limits = Method(**request.get("method", {})), Constraints(**request.get("limits", {}))
     solution = Solution(method, method.adapt(model.network), seen)
     return Diagnosis(seen, solution, record.get("asset"), request.get("top", 5), limits)

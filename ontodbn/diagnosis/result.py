@@ -118,7 +118,7 @@ class Diagnosis:
 
     @cached_property
     def faults(self) -> list[FaultProbability]:
-        """Every fault in the model, likeliest first."""
+        """Every fault in the model, or in those of its parts that were diagnosed, likeliest first."""
         return self._chances(self.model.faults)
 
     @cached_property
@@ -194,17 +194,18 @@ class Diagnosis:
         self, per: Literal["cost", "hours"] = "cost", shutdown: bool = False, cannot: Collection[str] = ()
     ) -> "Diagnosis":
         """The same diagnosis, with checks ranked `per` cost or hours, a shutdown allowed, or checks out of reach."""
-        names, known = tuple([cannot] if isinstance(cannot, str) else cannot), self.model.network.index
+        names, whole = tuple([cannot] if isinstance(cannot, str) else cannot), self.model.whole
         for name in names:
-            if name not in known and name not in self.model.check_names:
-                remedy = suggest(name, [*sorted(self.model.check_names), *known])
+            if name not in whole.network.index and name not in whole.check_names:
+                remedy = suggest(name, [*sorted(whole.check_names), *whole.network.index])
                 raise QueryError(f"The model has no check or variable {name!r}; {sentence_end(remedy)}")
         return Diagnosis(self._seen, self._solution, self.asset, self._top, Constraints(per, shutdown, names))
 
     def assume(self, findings: Findings) -> "Diagnosis":
         """The diagnosis with more findings, or other ones. None withdraws a finding."""
-        seen, solution = self._seen.extended(findings), self._solution
-        return Diagnosis(seen, Solution(solution.method, solution.network, seen), self.asset, self._top, self._limits)
+        seen, method = self._seen.extended(findings), self._solution.method
+        network = self._solution.network if seen.model is self.model else method.adapt(seen.model.network)
+        return Diagnosis(seen, Solution(method, network, seen), self.asset, self._top, self._limits)
 
     def predict(self, faults: str | Collection[str] | Mapping[str, str]) -> dict[str, Forecast]:
         """What would be seen if these faults came about. A mapping gives their states, by default the worst."""

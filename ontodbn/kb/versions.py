@@ -85,7 +85,7 @@ class Versions:
 
     def use(self, connection: sqlite3.Connection, model: Compiled) -> None:
         """Store a version if it is new, and make it the one of its family that queries see."""
-        self._alive.setdefault(model.version, model)
+        self._alive.setdefault(model.version, model := model.whole)
         known = connection.execute("SELECT in_use FROM model WHERE version = ?", [model.version]).fetchone()
         if not known:
             _insert(connection, model)

@@ -26,7 +26,7 @@ class Question(Given):
 
     def diagnose(self) -> Diagnosis:
         findings: Any = self.findings
-        diagnosis = service().model.diagnose(findings, asset=self.asset, top=self.top, method=self.method)
+        diagnosis = service().model.diagnose_nearby(findings, self.asset, self.top, self.method)
         limits = self.model_fields_set & {"per", "shutdown", "cannot"}
         diagnosis = diagnosis.under(self.per, self.shutdown, self.cannot) if limits else diagnosis
         return diagnosis if self.advice else diagnosis.without_advice()
