@@ -132,3 +132,62 @@ CREATE TRIGGER search_new_note AFTER INSERT ON event WHEN new.case_number AND ne
 BEGIN INSERT INTO search_stale VALUES (2 * new.case_number) ON CONFLICT DO NOTHING; END;
 CREATE TRIGGER search_new_order AFTER INSERT ON work_order
 BEGIN INSERT INTO search_stale VALUES (2 * new.number + 1) ON CONFLICT DO NOTHING; END;
+
+-- Raw readings. Their times count nanoseconds from 1970, and the times of storing count seconds.
+CREATE TABLE series (
+    number INTEGER PRIMARY KEY,
+    key    TEXT NOT NULL,     -- the measurement's name
+    unit   TEXT NOT NULL,
+    zoned  INTEGER NOT NULL,  -- whether its times are UTC or else local to the plant
+    last   INTEGER NOT NULL,
+    time   INTEGER,           -- this and the rest tell its newest reading that is not blank
+    value  REAL,
+    reason TEXT
+) STRICT;
+
+CREATE INDEX series_by_key ON series (key);
+
+CREATE TABLE chunk (
+    series    INTEGER NOT NULL REFERENCES series,
+    first     INTEGER NOT NULL,
+    last      INTEGER NOT NULL,
+    count     INTEGER NOT NULL,
+    stored_at REAL NOT NULL,
+    outline   BLOB,  -- the peaks of a large chunk
+    samples   BLOB NOT NULL,
+    UNIQUE (series, first)
+) STRICT;
+
+CREATE INDEX chunk_by_age ON chunk (stored_at);
+
+CREATE TABLE recording (
+    series     INTEGER NOT NULL REFERENCES series,
+    time       INTEGER NOT NULL,
+    stored_at  REAL NOT NULL,
+    rate       REAL NOT NULL,
+    rpm        REAL,
+    calibrated INTEGER NOT NULL,
+    samples    BLOB NOT NULL,  -- little-endian doubles
+    UNIQUE (series, time)
+) STRICT;
+
+CREATE INDEX recording_by_age ON recording (stored_at);
+
+-- How far each independent part of the plant is diagnosed, under the first of its measurements' names.
+CREATE TABLE watch (
+    part       TEXT PRIMARY KEY,
+    stamp      INTEGER NOT NULL,
+    judged     INTEGER NOT NULL,
+    standing   TEXT,
+    waiting    INTEGER,
+    written_at REAL NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX watch_waiting ON watch (written_at) WHERE waiting NOT NULL;
+
+-- The changes of diagnosis that are stored, so that a replay stores none twice.
+CREATE TABLE change (
+    time   INTEGER NOT NULL,
+    digest TEXT NOT NULL,
+    PRIMARY KEY (time, digest)
+) STRICT, WITHOUT ROWID;

@@ -18,6 +18,12 @@ from ontodbn.service import Service
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any address but loopback needs accounts.")
 @click.option("--allow-host", "names", metavar="NAME", multiple=True, help="A name by which it is reached. Repeatable.")
 @click.option("--publish", metavar="URL", help="A SPARQL update endpoint to keep up to date.")
+@click.option(
+    "--keep-readings",
+    metavar="DAYS",
+    type=click.FloatRange(0, min_open=True),
+    help="Delete raw readings this long after they were stored. By default they are kept.",
+)
 @options.language
 @options.roles
 def serve(
@@ -27,6 +33,7 @@ def serve(
     host: str,
     names: tuple[str, ...],
     publish: str | None,
+    keep_readings: float | None,
     language: str | None,
     **roles: Unpack[Roles],
 ) -> None:
@@ -41,4 +48,6 @@ def serve(
     with Service(kb, models, language, roles) as service:
         if publish:
             service.publish_to(publish)
+        if keep_readings:
+            service.keep_readings(keep_readings)
         run(service, host, port, names, lambda address: click.echo(f"Serving {kb} at {address} until Ctrl+C."))

@@ -1,7 +1,8 @@
 """Follow readings through time, and report each change of diagnosis."""
 
+import copy
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -11,8 +12,11 @@ import numpy as np
 from ontodbn.diagnosis.diagnoser import Diagnoser, Request
 from ontodbn.diagnosis.result import Diagnosis
 from ontodbn.diagnosis.sensing import Sensing
+from ontodbn.errors import ImpossibleFindingsError
 from ontodbn.jit import Array, kernel
-from ontodbn.signals.detectors import UNKNOWN
+from ontodbn.signals.detectors import UNKNOWN, Detector
+from ontodbn.signals.feeds import Feed
+from ontodbn.signals.series import Readings
 from ontodbn.wording import listing
 
 if TYPE_CHECKING:
@@ -107,13 +111,13 @@ class Monitor:
     set of faults becoming the likely explanation. An episode that is interrupted by unknown readings goes on.
     """
 
-    def __init__(self, diagnoser: Diagnoser, request: Request) -> None:
+    def __init__(self, diagnoser: Diagnoser, request: Request, detectors: Sequence[Detector] = ()) -> None:
         self._diagnoser, self._request, self._model = diagnoser, request, diagnoser.model
-        self._feed = diagnoser.feed()
+        self._feed = Feed(detectors) if detectors else diagnoser.feed()
         self._flags: dict[str, int] = {}
         self._gaps: dict[str, Array] = defaultdict(lambda: np.array([UNSEEN, 0]))
         self._held: dict[str, int] = {}  # the last flag that was known
-        self._verdict: object = None
+        self._verdict: set[tuple[str, ...]] | None = None
         self._faults = self._model.normal_slots[list(self._model.faults)]
         self._chances = np.zeros(len(self._faults))
 
@@ -125,12 +129,50 @@ class Monitor:
         """Like `push`, but lazily and in bounded memory, for a long history."""
         feed = self._feed
         for sensing in _one_ahead(Sensing(stretch, feed.detectors, feed.rows) for stretch in feed.read(readings)):
-            flags, rows = self._due_rows(sensing)
-            for row, diagnosis in zip(rows, self._diagnoser.at_rows(self._request, sensing, rows)):
-                if change := self._change(diagnosis, {name: int(each[row]) for name, each in flags.items()}):
-                    yield change
+            yield from (change for _, change in self.changes(sensing))
             if self._request.on_progress:
                 self._request.on_progress(sensing.readings.progress)
+
+    def sense(self, readings: Readings) -> Sensing:
+        """What the detectors make of the next readings, to be given to `changes`."""
+        stretch = self._feed.stretch(readings)
+        return Sensing(stretch, self._feed.detectors, self._feed.rows)
+
+    def changes(self, sensing: Sensing, on_error: Callable[[str], None] | None = None) -> Iterator[tuple[int, Change]]:
+        """Each with its row."""
+        flags, rows = self._due_rows(sensing)
+        for row, diagnosis in self.diagnoses(sensing, rows, on_error):
+            if change := self._change(diagnosis, {name: int(each[row]) for name, each in flags.items()}):
+                yield row, change
+
+    def diagnoses(
+        self, sensing: Sensing, rows: list[int], on_error: Callable[[str], None] | None = None
+    ) -> Iterator[tuple[int, Diagnosis]]:
+        """With `on_error`, a row whose findings cannot occur together is reported to it and left out."""
+        done = 0
+        while done < len(rows):
+            try:
+                for diagnosis in self._diagnoser.at_rows(self._request, sensing, rows[done:]):
+                    yield rows[done], diagnosis
+                    done += 1
+            except ImpossibleFindingsError as error:
+                if on_error is None:
+                    raise
+                on_error(f"At {sensing.readings.time(rows[done])}: {str(error).partition(': ')[2]}")
+                done += 1
+
+    @property
+    def standing(self) -> tuple[dict[str, int], list[tuple[str, ...]]]:
+        """The flags and the likely faults, as of the last change."""
+        return self._flags, sorted(self._verdict or ())
+
+    def copy(self) -> "Monitor":
+        """A monitor that goes on from here, and leaves this one as it is."""
+        other = copy.copy(self)
+        other._feed, other._held, other._chances = self._feed.copy(), dict(self._held), self._chances.copy()
+        other._gaps = copy.copy(self._gaps)
+        other._gaps.update((name, gap.copy()) for name, gap in self._gaps.items())
+        return other
 
     def _normal(self, name: str) -> int:
         variable = self._model.network[name]

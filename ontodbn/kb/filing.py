@@ -28,6 +28,8 @@ def file_entry(connection: sqlite3.Connection, diagnoses: Diagnoses, entry: Entr
     cases = calmed | {number: read_case(connection, number) for number in episodes}
     entry.insert(connection, cases.values())
     for number, case in cases.items():
+        if number in episodes and entry.time and timedelta() < _instant(case.since) - _instant(entry.time) <= QUIET:
+            case = save_case(connection, replace(case, since=entry.time))  # late readings show that it began earlier
         if case.status == "closed" or _is_before(entry.time, case.observed_at):
             continue
         standing = {name: iri for name, iri in case.findings.items() if iri not in entry.calm and not case.cleared_at}

@@ -17,6 +17,7 @@ from ontodbn.kb.diagnoses import Diagnoses, Entry
 from ontodbn.kb.filing import file_entry
 from ontodbn.kb.orders import Orders
 from ontodbn.kb.outbox import Outbox
+from ontodbn.kb.readings import ReadingStore
 from ontodbn.kb.similar import Search
 from ontodbn.kb.versions import Versions
 from ontodbn.ontology.guard import Answer
@@ -39,6 +40,7 @@ class KnowledgeBase:
         self.diagnoses = Diagnoses(self.database, self.versions)
         self.cases = Cases(self.database, self.versions, self.diagnoses)
         self.orders, self.similar = Orders(self.database), Search(self.database)
+        self.readings = ReadingStore(self.database)
         self.accounts = Accounts(self.database)
 
     def __enter__(self) -> Self:

@@ -13,11 +13,13 @@ from ontodbn.formats import Roles
 from ontodbn.kb import KnowledgeBase
 from ontodbn.kb.outbox import Outbox
 from ontodbn.model import Model, examine
+from ontodbn.service.intake import Intake
 from ontodbn.service.serving import Serving
 
 log = logging.getLogger("ontodbn")
 SECONDS_BETWEEN_LOOKS = 0.4  # at the model's files
 SECONDS_BETWEEN_INDEXINGS = 5
+SECONDS_BETWEEN_PRUNINGS = 60
 
 
 class Service:
@@ -30,6 +32,7 @@ class Service:
         self._models = [Path(each) for each in models]
         self._examine = partial(examine, list(models), language=language, **(roles or {}))
         self._stopping, self._resources = threading.Event(), ExitStack()
+        self.intake = Intake(self.kb, lambda: self.model.compiled)
         self.failures: dict[str, str] = {}  # why a background job failed the last time, by its name
 
     def __enter__(self) -> Self:
@@ -40,6 +43,7 @@ class Service:
             self.serving = Serving(self.kb.versions, self._models, self._examine)
             self.every(SECONDS_BETWEEN_LOOKS, "model", self.serving.refresh)
             self.every(SECONDS_BETWEEN_INDEXINGS, "search", self.kb.similar.refresh)
+            self.every(1, "readings", self.intake.settle)
             self._resources = self._resources.pop_all()
         return self
 
@@ -49,6 +53,10 @@ class Service:
     @property
     def model(self) -> Model:
         return self.serving.model
+
+    def keep_readings(self, days: float) -> None:
+        """From now on, delete the raw readings that were stored longer ago than this."""
+        self.every(SECONDS_BETWEEN_PRUNINGS, "retention", partial(self.kb.readings.prune, days))
 
     def every(self, seconds: float, name: str, job: Callable[[], object]) -> None:
         """Repeat a job on a thread of its own until the service closes. A failure shows in `health`."""

@@ -1,7 +1,10 @@
 """From sources of readings to the stretches that some detectors judge."""
 
+import copy
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ontodbn.errors import ReadingsError, suggest
 from ontodbn.signals.detectors import Detector
@@ -30,23 +33,35 @@ class Feed:
         self._found: set[str] = set()
         self._last_time: int | None = None
         self.detectors: list[Detector] = []  # those that the readings so far serve
-        self.rows = 0  # before the current stretch
+        self.rows = self._count = 0  # before the current stretch, and with it
 
     def read(
         self, sources: "Source | Sequence[Source]", labels: Iterable[str] = (), whole: bool = False
     ) -> Iterator[Stretch]:
         """The next readings: in pieces of bounded size, or with `whole` in one."""
+        return map(self.stretch, self.pieces(sources, labels, whole))
+
+    def pieces(
+        self, sources: "Source | Sequence[Source]", labels: Iterable[str] = (), whole: bool = False
+    ) -> Iterator[Readings]:
+        """What the sources hold for these detectors. It leaves the feed as it is."""
         needed = list(self._needed.values())
         if any(isinstance(each, Waveform | Recording) for each in (*needed, *listed(sources))):
-            pieces = read_recordings(sources, needed, labels, whole)
-        else:
-            from ontodbn.signals.reader import read_readings  # pandas is slow to import
+            return read_recordings(sources, needed, labels, whole)
+        from ontodbn.signals.reader import read_readings  # pandas is slow to import
 
-            pieces = read_readings(sources, needed, labels, whole)
-        for readings in pieces:
-            self._admit(readings)
-            yield Stretch(readings, self._memory)
-            self.rows += readings.count
+        return read_readings(sources, needed, labels, whole)
+
+    def stretch(self, readings: Readings) -> Stretch:
+        self._admit(readings)
+        self.rows, self._count = self._count, self._count + readings.count
+        return Stretch(readings, self._memory)
+
+    def copy(self) -> "Feed":
+        """A feed that goes on from here, and leaves this one as it is."""
+        other = copy.copy(self)
+        other._memory, other._found = {key: _copied(each) for key, each in self._memory.items()}, set(self._found)
+        return other
 
     def _admit(self, readings: Readings) -> None:
         if readings.times is not None:
@@ -59,6 +74,13 @@ class Feed:
             _refuse_part_of_a_machine(readings, self._needed.values(), self._found.union(readings.series))
             self._found.update(readings.series)
             self.detectors = [each for each in self._all if all(m.key in self._found for m in each.measurements)]
+
+
+def _copied(memory: Any) -> Any:
+    """Detectors change arrays in place, and replace everything else."""
+    if type(memory) is tuple:
+        return tuple(map(_copied, memory))
+    return memory.copy() if isinstance(memory, np.ndarray) else memory
 
 
 def _refuse_part_of_a_machine(readings: Readings, needed: Collection[Measurement], found: set[str]) -> None:

@@ -26,6 +26,7 @@ class Recording:
     source: Any
     sample_rate: float | None = None
     rpm: float | None = None
+    lists_files: bool = True  # False for a visitor's table, which must not reach the files beside it
 
     @property
     def plain(self) -> Any:
@@ -92,6 +93,8 @@ def _listed_in(table: Readings, tables: Sequence[Recording]) -> dict[int, Record
     placed = {}
     for row, name in enumerate(table.labels.get(FILE, ())):
         if name:
+            if not all(each.lists_files for each in tables):
+                raise ReadingsError(f"{table.origin}: an upload cannot list files; send each recording by itself.")
             found = {folder / name: each for folder, each in homes if (folder / name).is_file()}
             if len(found) > 1:
                 raise ReadingsError(f"{table.origin}: {name} lies beside several of the tables; give them one by one.")

@@ -39,10 +39,7 @@ class Readings:
 
     def time(self, row: int) -> str | None:
         """A row's time in ISO 8601, where the readings have times."""
-        if self.times is None:
-            return None
-        epoch = datetime(1970, 1, 1, tzinfo=UTC if self.zoned else None)
-        return (epoch + timedelta(microseconds=int(self.times[row]) // 1000)).isoformat()
+        return None if self.times is None else iso_time(int(self.times[row]), self.zoned)
 
     def clock(self, needed_by: str) -> Array:
         if self.times is None:
@@ -50,6 +47,10 @@ class Readings:
                 f"{self.origin}: {needed_by} depends on time, but the rows have none; add a time column."
             )
         return self.times
+
+
+def iso_time(time: int, zoned: bool) -> str:
+    return (datetime(1970, 1, 1, tzinfo=UTC if zoned else None) + timedelta(microseconds=time // 1000)).isoformat()
 
 
 class Span(NamedTuple):

@@ -115,6 +115,11 @@ def _grouping_style(where: str, texts: Cells, usual: str | None) -> str | None:
 def read_quality(cells: Cells, heading: str, good: Collection[str | int]) -> Array | None:
     """Why each reading is bad or uncertain, where any is."""
     flags, codes = distinct(cells)
+    reasons = judge_quality(flags, heading, good)
+    return np.array(reasons, object)[codes] if any(reasons) else None
+
+
+def judge_quality(flags: list[str], heading: str, good: Collection[str | int]) -> list[str | None]:
     numbers = [_code(flag) for flag in flags]
     # Zero is bad in OPC DA and good in OPC UA, whose other codes are far larger.
     unified = "statuscode" in heading or any(number is not None and number >= 2**30 for number in numbers)
@@ -126,8 +131,7 @@ def read_quality(cells: Cells, heading: str, good: Collection[str | int]) -> Arr
             return bool(re.match(r"good|(ok|true|valid|normal)$", flag, re.IGNORECASE))
         return number < 2**30 if unified else number & 0xC0 == 0xC0
 
-    reasons = [f"has the quality {_shown(f)}" if f and not is_good(f, n) else None for f, n in zip(flags, numbers)]
-    return np.array(reasons, object)[codes] if any(reasons) else None
+    return [f"has the quality {_shown(f)}" if f and not is_good(f, n) else None for f, n in zip(flags, numbers)]
 
 
 def _code(flag: str) -> int | None:

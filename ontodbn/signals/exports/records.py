@@ -91,7 +91,9 @@ class Record:
         if not self.starts:
             raise ReadingsError(f"{self._origin}: there is no row of readings; add one below the header.")
         names = {tag: wanted.match(tag)[0] for tag in (grid.headings if layout.tags is None else tags)}
-        self.unused = [printable(tag) for tag, name in names.items() if not name]
+        others = (*layout.times, layout.units, *(column.quality for column in layout.columns))
+        used = {grid.headings[place] for place in others if place is not None}
+        self.unused = [printable(tag) for tag, name in names.items() if not name and tag not in used]
         self.names = [each.name for each in layout.columns if each.name] or list(filter(None, names.values()))
         if not self.names:
             raise wanted.none_found(self._origin, "tag")

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
-from typing import Annotated, Any, Generic, Literal, TypeVar, get_type_hints
+from typing import Annotated, Any, Generic, Literal, TypeVar, get_origin, get_type_hints
 
 from flask import Blueprint, Response, abort, request, url_for
 from pydantic import BaseModel, ConfigDict, Field
@@ -15,7 +15,7 @@ from pydantic_core import to_json
 from ontodbn.errors import ConflictError
 from ontodbn.kb.accounts import Role
 from ontodbn.kb.graphs import pack
-from ontodbn.web.access import needs
+from ontodbn.web.access import LARGEST_UPLOAD, needs
 from ontodbn.web.context import account, service
 
 api = Blueprint("api", __name__, url_prefix="/api")
@@ -76,15 +76,20 @@ def endpoint(
 
         def run(**named: Any) -> Any:
             if "query" in hints:
-                named["query"] = hints["query"].model_validate(request.args.to_dict())
-            if "body" in hints:
+                named["query"] = hints["query"].model_validate(_arguments(hints["query"]))
+            if "body" in hints and request.mimetype not in media:
                 if request.get_data() and not request.is_json:
-                    abort(415, "The body is not marked as JSON; send Content-Type: application/json.")
+                    abort(
+                        415,
+                        f"The body is not marked rightly; send Content-Type: {' or '.join(('application/json', *media))}.",
+                    )
                 named["body"] = hints["body"].model_validate_json(request.get_data() or b"{}")
             return result if isinstance(result := view(**named), Response) else to_json(result, inf_nan_mode="null")
 
         @wraps(view)
         def answer(**named: Any) -> Response:
+            if request.mimetype in media:
+                request.max_content_length = LARGEST_UPLOAD
             key = request.headers.get("Idempotency-Key") if method == "POST" else None
             body = _once(key, lambda: run(**named)) if key else run(**named)
             return body if isinstance(body, Response) else Response(body, status, mimetype="application/json")
@@ -94,6 +99,12 @@ def endpoint(
         return view
 
     return register
+
+
+def _arguments(query: type[BaseModel]) -> dict[str, Any]:
+    """A parameter that is a list may be repeated."""
+    lists = {name for name, field in query.model_fields.items() if get_origin(field.annotation) is list}
+    return {name: values if name in lists else values[0] for name, values in request.args.lists()}
 
 
 def _once(key: str, work: Callable[[], bytes]) -> bytes:

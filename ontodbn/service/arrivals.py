@@ -1,0 +1,151 @@
+"""Readings as they arrive, from a feed or from files, as samples of a model's measurements."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ontodbn.compiler import Compiled
+from ontodbn.errors import NotFoundError, ReadingsError, sentence_end, suggest
+from ontodbn.signals.feeds import Feed
+from ontodbn.signals.measurements import Measurement
+from ontodbn.signals.samples import Samples
+from ontodbn.signals.waveforms import Wave, Waveform, Waves
+from ontodbn.wording import printable
+
+if TYPE_CHECKING:
+    from ontodbn.signals.reader import Source
+
+Time = datetime | str | float  # in ISO 8601, or in seconds from 1970
+
+
+class Reading(NamedTuple):
+    """A value of None is a blank. `quality` is a flag as in a table: Good, Bad, 192 and the like."""
+
+    tag: str
+    time: Time
+    value: float | str | None
+    unit: str | None = None
+    quality: str | int | None = None
+
+
+class Arrival(NamedTuple):
+    measurement: Measurement
+    samples: Samples
+    zoned: bool
+    waves: Sequence[Wave] = ()
+
+
+def instant(time: Time) -> tuple[int, bool]:
+    """In nanoseconds from 1970, and whether it has a zone."""
+    try:
+        parsed = datetime.fromisoformat(time.strip()) if isinstance(time, str) else time
+        parsed = parsed if isinstance(parsed, datetime) else datetime.fromtimestamp(parsed, UTC)
+        if 1900 < parsed.year < 2200:
+            epoch = datetime(1970, 1, 1, tzinfo=UTC if parsed.tzinfo else None)
+            return (parsed - epoch) // timedelta(microseconds=1) * 1000, bool(parsed.tzinfo)
+    except (ValueError, OverflowError, OSError):
+        pass
+    raise ReadingsError(f"The time {printable(str(time))[:40]!r} cannot be read; write it like 2026-03-14T08:00:00Z.")
+
+
+class Catalogue:
+    """The measurements of one version of a model, by tag and by asset."""
+
+    def __init__(self, model: Compiled) -> None:
+        from ontodbn.signals.exports.layouts import Wanted  # Arrow is slow to import
+
+        self.model, self.part = model, dict[str, int]()
+        self.by_key: dict[str, Measurement] = {}
+        for detector in model.detectors:
+            for each in detector.measurements:
+                self.by_key[each.key], self.part[each.key] = each, model.parts.holding(detector.variable)
+        self._wanted, self._on_asset = Wanted(list(self.by_key.values()), []), defaultdict(list)
+        for each in self.by_key.values():
+            self._on_asset[each.asset].append(each)
+        self.match, self.has_waveforms = self._wanted.match, any(isinstance(m, Waveform) for m in self.by_key.values())
+
+    def named(self, tag: str) -> Measurement:
+        if (key := self._wanted.match(tag)[0]) is None:
+            near = suggest(tag, [heading for each in self.by_key.values() for heading in each.headings])
+            raise NotFoundError(f"The model reads no {printable(tag)!r}; {sentence_end(near)}")
+        return self.by_key[key]
+
+    def on(self, asset: str | None) -> list[Measurement]:
+        """Those of an asset and its parts. None stands for the measurements that belong to no asset."""
+        members = [None] if asset is None else [each.value for each in self.model.parts_of(asset)]
+        return sorted((each for iri in members for each in self._on_asset.get(iri, ())), key=lambda each: each.key)
+
+
+class Arrivals:
+    """Those of one submission. It notes the tags that the model does not read, and what cannot be stored at all."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.catalogue, self.unused, self.refused = catalogue, dict[str, None](), Counter[tuple[str, str]]()
+
+    def from_sources(self, sources: "Source | Sequence[Source]", time: Time | None) -> Iterator[Arrival]:
+        for piece in Feed(self.catalogue.model.detectors).pieces(sources):
+            times, zoned = piece.times, piece.zoned
+            if times is None:
+                if time is None or piece.count > 1 or piece.progress < 1:
+                    raise ReadingsError(
+                        f"{piece.origin}: the readings have no times; add a column of them, or give the time of a"
+                        " single row or recording."
+                    )
+                moment, zoned = instant(time)
+                times = np.array([moment])
+            self.unused |= dict.fromkeys(piece.unused)
+            for key, series in piece.series.items():
+                if len(series.values):
+                    waves = series.waves if isinstance(series, Waves) else ()
+                    yield Arrival(self.catalogue.by_key[key], Samples.of(series, times), zoned, waves)
+
+    def from_feed(self, readings: Iterable[Reading], good_quality: Collection[str | int]) -> Iterator[Arrival]:
+        from ontodbn.signals.exports.units import convert
+
+        # A second reading for one time goes into a later group, and so counts as if it had been sent later.
+        groups, seen = defaultdict(list), Counter[tuple[str, int]]()
+        for reading in readings:
+            key, unit = self.catalogue.match(reading.tag)
+            if key is None:
+                self.unused[printable(reading.tag)] = None
+            elif isinstance(self.catalogue.by_key[key], Waveform):
+                self.refused[key, "is a waveform, and needs a recording"] += 1
+            else:
+                try:
+                    moment, zoned = instant(reading.time)
+                except ReadingsError:
+                    self.refused[key, "has a time that is not written like 2026-03-14T08:00:00Z"] += 1
+                    continue
+                groups[seen[key, moment], key, reading.unit or unit, zoned].append(
+                    (moment, *_value(reading, good_quality))
+                )
+                seen[key, moment] += 1
+        for (_, key, unit, zoned), rows in sorted(groups.items(), key=lambda group: group[0][0]):
+            measurement, (times, values, reasons) = self.catalogue.by_key[key], zip(*sorted(rows))
+            try:
+                numbers = convert("", key, np.array(values), unit, measurement.unit) if unit else np.array(values)
+            except ReadingsError:
+                self.refused[key, f"has the unit {printable(unit)[:40]!r}, not one of {measurement.unit}"] += len(rows)
+                continue
+            why = np.array(reasons, object) if any(reasons) else None
+            yield Arrival(measurement, Samples(np.array(times), numbers, why), zoned)
+
+
+def _value(reading: Reading, good_quality: Collection[str | int]) -> tuple[float, str | None]:
+    """The number, or why there is none, as a table's cell would give it."""
+    from ontodbn.signals.exports.cells import LARGEST_READING, NUMBER, STATES, judge_quality
+
+    value = reading.value
+    if reading.quality is not None and (why := judge_quality([str(reading.quality).strip()], "", good_quality)[0]):
+        return math.nan, why
+    if isinstance(value, str):
+        text = value.strip().casefold()
+        value = float(text) if re.match(NUMBER, text) else STATES.get(text, math.inf) if text else None
+    if value is not None and abs(value) >= LARGEST_READING:
+        return math.nan, f"reads {printable(str(reading.value))[:40]!r}"
+    return math.nan if value is None else float(value), None

@@ -1,0 +1,179 @@
+"""Diagnose one independent part of the plant from its stored readings.
+
+There is one way: start from a monitor that has seen none of the new readings, and replay what is stored after it.
+Usually that is the latest monitor. After late data it is an earlier one, and after a restart or with a new version of
+the model it is a new one, which first warms up on the readings before.
+"""
+
+import hashlib
+import json
+import secrets
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ontodbn.compiler import Compiled
+from ontodbn.diagnosis.diagnoser import Diagnoser, Request
+from ontodbn.diagnosis.monitoring import Change, Monitor
+from ontodbn.kb.chunks import Chunks
+from ontodbn.kb.readings import ReadingStore, Stored, mixed_zones, stream
+from ontodbn.signals.detectors import Detector
+from ontodbn.signals.measurements import Measurement
+from ontodbn.signals.samples import EARLIEST, LATEST, on_timeline
+from ontodbn.signals.series import Readings, Span
+from ontodbn.signals.waveforms import Waveform, Waves
+
+WARM_UP_READINGS, WARM_UP_RECORDINGS = 1000, 32  # beyond windows and delays: for deadbands, forecasts and stuck values
+MOST_MONITORS, RECORDINGS_AT_ONCE = 16, 4
+
+
+class _Mark(NamedTuple):
+    """What the knowledge base holds about a part."""
+
+    stamp: int = 0  # changes with every write, and so tells whether the monitors in memory go with what is stored
+    judged: int = EARLIEST  # the time of the newest row that was diagnosed
+    standing: str | None = None  # the flags and verdict that the stored diagnoses end with
+    waiting: int | None = None  # the time of a row that waits for the rest of its tags
+
+
+@dataclass(frozen=True)
+class _Memory:
+    monitors: tuple[tuple[int, Monitor], ...] = ()  # each with the time of its last row; they are copied, never used
+    expected: frozenset[str] = frozenset()  # the tags of a row, where rows come in several pieces
+
+
+class Watch:
+    """Use it only in a write transaction. If that fails, even after `advance` has ended, nothing is remembered."""
+
+    def __init__(self, model: Compiled, store: ReadingStore) -> None:
+        self._diagnoser, self._store = Diagnoser(model), store
+        self._detectors = [detector for detector in model.detectors if detector.judge]
+        self._measurements = list({m.key: m for detector in model.detectors for m in detector.measurements}.values())
+        self.name = min(each.key for each in self._measurements)
+        self._spans: list[int] = [max(each) for each in zip((0, 0), *map(_reach, self._detectors))]
+        self._memories: dict[int, _Memory] = {}
+
+    def advance(
+        self, connection: sqlite3.Connection, since: int, until: int, on_error: Callable[[str], None], wait: bool = True
+    ) -> Iterator[Change]:
+        """The changes that are still to be stored, now that there are new readings between two times."""
+        row = connection.execute("SELECT stamp, judged, standing, waiting FROM watch WHERE part = ?", [self.name])
+        mark, found = _Mark(*row.fetchone() or ()), self._store.find(self._measurements)
+        if len({each.zoned for each in found.values()}) > 1:
+            raise mixed_zones(self.name)
+        before = self._memories.get(mark.stamp, _Memory())
+        newest = max((each.last for each in found.values()), default=EARLIEST)
+        arrived, expected = frozenset(key for key, each in found.items() if each.last == newest), before.expected
+        if mark.waiting is not None and mark.waiting < newest:  # it came no further, so the others are not to come
+            expected = frozenset(key for key in expected if found[key].last >= mark.waiting)
+        # Half a row could raise a false alarm, as when a flow of zero comes before the news that its pump has stopped.
+        waits = wait and since > mark.judged and bool(arrived & expected) and not arrived >= expected
+        if not waits:
+            expected = arrived if newest in (mark.judged, mark.waiting) else frozenset()
+        run = _Run(self, connection, found, mark, before.monitors, on_error)
+        if self._detectors and found:
+            since = min(since, LATEST if mark.waiting is None else mark.waiting)
+            if until < mark.judged and (forgotten := self._forgotten(connection, found, since, until)) < mark.judged:
+                yield from run.replay(since, forgotten)
+                run.monitors = [(moment, each) for moment, each in before.monitors if moment >= forgotten]
+                since = mark.judged
+            yield from run.replay(min(since, newest), newest - waits, closing=True)
+        stamp = secrets.randbits(62) + 1
+        connection.execute(
+            "REPLACE INTO watch VALUES (?, ?, ?, ?, ?, ?)",
+            (self.name, stamp, run.judged, run.standing, newest if waits else None, time.time()),
+        )
+        self._memories = {mark.stamp: before, stamp: _Memory(tuple(run.monitors), expected)}
+
+    def monitor(self) -> Monitor:
+        return Monitor(self._diagnoser, Request({}, None, 5, "auto"), self._detectors)
+
+    def _count(self, measurement: Measurement) -> int:
+        return 2 * self._spans[0] + (WARM_UP_RECORDINGS if isinstance(measurement, Waveform) else WARM_UP_READINGS)
+
+    def _forgotten(self, connection: sqlite3.Connection, found: dict[str, Stored], since: int, until: int) -> int:
+        """When the detectors no longer remember some readings, as far as a warm-up would show."""
+        ends = (
+            Chunks(connection, found[each.key].number).away(until, self._count(each))
+            for each in self._measurements
+            if any(map(len, stream(connection, each, found, since, until)))
+        )
+        return max([until + 2 * self._spans[1], *ends])
+
+    def pieces(
+        self, connection: sqlite3.Connection, found: dict[str, Stored], start: int, end: int, warm_up: bool
+    ) -> Iterator[Readings]:
+        """The last row comes alone, since more of its readings may follow and need the monitor from before it."""
+        streams, waveforms = {}, [each for each in self._measurements if isinstance(each, Waveform)]
+        for each in self._measurements:
+            first = start
+            if warm_up and each.key in found:
+                earlier = Chunks(connection, found[each.key].number).away(start, -self._count(each))
+                first = max(min(earlier, start - 2 * self._spans[1]), EARLIEST)
+            streams[each.key] = stream(connection, each, found, first, end)
+        zoned, most = any(each.zoned for each in found.values()), {each.key: RECORDINGS_AT_ONCE for each in waveforms}
+        for piece in on_timeline(streams, zoned, most, end):
+            yield replace(piece, series={**piece.series, **{each.key: self._waves(each, piece) for each in waveforms}})
+
+    def _waves(self, waveform: Waveform, piece: Readings) -> Waves:
+        rows = np.arange(piece.count)[piece.series[waveform.key].rows]
+        times = zip(rows.tolist(), piece.clock(waveform.key)[rows].tolist())
+        kept = {row: wave for row, moment in times if (wave := self._store.recording(waveform, moment, moment))}
+        return Waves.of(list(kept.values()), list(kept))
+
+
+class _Run:
+    """One advance. A change that an earlier run has stored is not given again."""
+
+    def __init__(
+        self,
+        watch: Watch,
+        connection: sqlite3.Connection,
+        found: dict[str, Stored],
+        mark: _Mark,
+        monitors: tuple[tuple[int, Monitor], ...],
+        on_error: Callable[[str], None],
+    ) -> None:
+        self._watch, self._connection, self._found, self._on_error = watch, connection, found, on_error
+        self.monitors, self.judged, self.standing = list(monitors), mark.judged, mark.standing
+
+    def replay(self, since: int, end: int, closing: bool = False) -> Iterator[Change]:
+        """`closing` adds a diagnosis of the last row, unless the stored ones end as the monitor now stands."""
+        if since > end:
+            return
+        self.monitors = [(moment, each) for moment, each in self.monitors if moment < since]
+        start, monitor = (self.monitors[-1][0] + 1, self.monitors[-1][1]) if self.monitors else (since, None)
+        sensing, monitor = None, monitor or self._watch.monitor()
+        for piece in self._watch.pieces(self._connection, self._found, start, end, warm_up=not self.monitors):
+            times, monitor = piece.clock(""), monitor.copy()
+            for row, change in monitor.changes(sensing := monitor.sense(piece), self._on_error):
+                if (moment := int(times[row])) >= since and self._is_new(moment, change, monitor):
+                    self.standing = _digest(monitor.standing) if moment >= self.judged else None
+                    yield change
+            self.monitors = [*self.monitors[1 - MOST_MONITORS :], (int(times[-1]), monitor)]
+        if sensing and closing:
+            self.judged = max(self.judged, self.monitors[-1][0])
+            if self.standing != (standing := _digest(monitor.standing)):
+                for _, diagnosis in monitor.diagnoses(sensing, [sensing.readings.count - 1], self._on_error):
+                    self.standing = standing
+                    yield Change(diagnosis, {}, [], {}, [])
+
+    def _is_new(self, moment: int, change: Change, monitor: Monitor) -> bool:
+        events = [change.raised, change.cleared, list(change.lost), change.regained]
+        digest = _digest([self._watch.name, events if any(events) else monitor.standing[1]])
+        return bool(self._connection.execute("INSERT OR IGNORE INTO change VALUES (?, ?)", (moment, digest)).rowcount)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def _reach(detector: Detector) -> tuple[int, int]:
+    """How far back its windows and delays look together: in readings, and in time."""
+    features = {each for feature in (*detector.inputs, *detector.conditions) for each in feature.lineage()}
+    spans = [v for each in (detector, detector.judge, *features) for v in vars(each).values() if isinstance(v, Span)]
+    return sum(span.length for span in spans if not span.timed), sum(span.length for span in spans if span.timed)
