@@ -271,3 +271,14 @@ def test_recordings_are_replayed_and_an_upload_cannot_list_files(serve, tmp_path
         assert [case.since for case in service.intake.upload(content, "x.npz", minute(6)).cases] == [minute(6)]
         assert service.intake.upload(content, "x.npz", minute(6)).repeated == 1
         assert service.intake.latest("M")[0].value == pytest.approx(10 / 2**0.5)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_readings_in_any_order_end_with_the_same_findings(pumps, seed):
+    frame = pump(hot=(40, 55))
+    readings = singly(frame)
+    for rows in np.array_split(np.random.default_rng(seed).permutation(len(readings)), 9):
+        pumps.intake.take(readings[row] for row in rows)
+    pumps.intake.settle(0)
+    assert told(pumps)[-1][1] == pumps.model.diagnose(readings=frame).conclusion
+    assert [cleared for _, _, cleared in spans(pumps)] == [None]

@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -94,6 +95,13 @@ class Chunks:
 
     def merge(self, samples: Samples, replace: bool) -> tuple[Array, Array]:
         """Add readings among the others. Returns which were stored, and which were not since they differ."""
+        firsts = [first for (first,) in self._select("first", int(samples.times[0]), int(samples.times[-1]))]
+        cuts = sorted({0, *samples.times.searchsorted(firsts).tolist(), len(samples)})
+        new, differing = zip(*(self._merge_one(samples[start:end], replace) for start, end in pairwise(cuts)))
+        return np.concatenate(new), np.concatenate(differing)
+
+    def _merge_one(self, samples: Samples, replace: bool) -> tuple[Array, Array]:
+        """Readings that overlap one chunk at most. A chunk that gains nothing is not written, and so keeps its age."""
         rows = self._select("samples", int(samples.times[0]), int(samples.times[-1]))
         old = Samples.joined([_unpack(packed) for (packed,) in rows])
         new, differs, kept = np.ones(len(samples), bool), np.zeros(len(samples), bool), NO_SAMPLES

@@ -48,7 +48,7 @@ def instant(time: Time) -> tuple[int, bool]:
         if 1900 < parsed.year < 2200:
             epoch = datetime(1970, 1, 1, tzinfo=UTC if parsed.tzinfo else None)
             return (parsed - epoch) // timedelta(microseconds=1) * 1000, bool(parsed.tzinfo)
-    except (ValueError, OverflowError, OSError):
+    except (ValueError, TypeError, OverflowError, OSError):
         pass
     raise ReadingsError(f"The time {printable(str(time))[:40]!r} cannot be read; write it like 2026-03-14T08:00:00Z.")
 

@@ -83,4 +83,6 @@ def hold(values: Array, rows: Rows, count: int, before: float) -> Array:
     """Spread one figure per reading over the timeline. Each holds until the next, and `before` until the first."""
     if isinstance(rows, slice):
         return values
+    if not len(rows):  # as for most tags in a small post
+        return np.full(count, before, values.dtype)
     return np.repeat(np.concatenate([np.array([before], values.dtype), values]), np.diff(rows, prepend=0, append=count))

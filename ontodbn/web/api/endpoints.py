@@ -79,10 +79,8 @@ def endpoint(
                 named["query"] = hints["query"].model_validate(_arguments(hints["query"]))
             if "body" in hints and request.mimetype not in media:
                 if request.get_data() and not request.is_json:
-                    abort(
-                        415,
-                        f"The body is not marked rightly; send Content-Type: {' or '.join(('application/json', *media))}.",
-                    )
+                    kinds = " or ".join(("application/json", *media))
+                    abort(415, f"The body is not marked as JSON; send Content-Type: {kinds}.")
                 named["body"] = hints["body"].model_validate_json(request.get_data() or b"{}")
             return result if isinstance(result := view(**named), Response) else to_json(result, inf_nan_mode="null")
 
