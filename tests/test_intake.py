@@ -282,3 +282,12 @@ def test_readings_in_any_order_end_with_the_same_findings(pumps, seed):
     pumps.intake.settle(0)
     assert told(pumps)[-1][1] == pumps.model.diagnose(readings=frame).conclusion
     assert [cleared for _, _, cleared in spans(pumps)] == [None]
+
+
+def test_an_imported_knowledge_base_goes_on_where_the_exported_one_stood(pumps, run, tmp_path):
+    pumps.intake.submit(pump()[:40])
+    run("kb", "export", tmp_path / "all.nq", "--kb", pumps.kb.path)
+    run("kb", "import", tmp_path / "all.nq", "--kb", tmp_path / "new.kb")
+    with Service(tmp_path / "new.kb") as service:
+        assert service.intake.submit(pump()).repeated == 3 * 40
+        assert told(service) == expected(service, pump())
