@@ -95,6 +95,22 @@ class StorageError(KnowledgeBaseError):
     """The knowledge base's file or disk is at fault, and not what was asked of it."""
 
 
+class SparqlError(KnowledgeBaseError):
+    """A query is not valid, or not allowed."""
+
+
+class NotAcceptableError(SparqlError):
+    """A query's answer cannot be written in any format that was asked for."""
+
+
+class QueryStoppedError(KnowledgeBaseError):
+    """A query passed its limit of time, memory or size."""
+
+
+class BusyError(KnowledgeBaseError):
+    """Too many queries are waiting."""
+
+
 class NotFoundError(KnowledgeBaseError):
     """There is no such case, diagnosis, version or account."""
 

@@ -1,5 +1,6 @@
 """ontodbn query"""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,9 @@ from pyoxigraph import NamedNode, QueryBoolean, QueryResultsFormat, QuerySolutio
 
 from ontodbn.cli import options
 from ontodbn.kb import KnowledgeBase
-from ontodbn.kb.sparql import plain, saved_queries
+from ontodbn.kb.sparql import Table, plain, saved_queries
 from ontodbn.ontology import PREFIXES
+from ontodbn.ontology.guard import Answer
 from ontodbn.wording import counted, printable
 
 
@@ -17,7 +19,8 @@ from ontodbn.wording import counted, printable
 @click.argument("sparql")
 @options.kb
 @options.as_json
-def query(sparql: str, kb: Path, as_json: bool) -> None:
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV for a spreadsheet.")
+def query(sparql: str, kb: Path, as_json: bool, as_csv: bool) -> None:
     """Ask the knowledge base.
 
     SPARQL is a query, a file ending in .rq or .sparql, - for standard input, or the name of a saved query. The
@@ -29,15 +32,24 @@ def query(sparql: str, kb: Path, as_json: bool) -> None:
                 sparql = file.read()
         except (OSError, UnicodeError) as error:
             raise click.FileError(sparql, str(error)) from None
-    answer = KnowledgeBase(kb).answer(sparql)
+    if as_csv and as_json:
+        raise click.UsageError("Give --csv or --json, and not both.")
+    with KnowledgeBase(kb) as base:
+        click.echo(base.answer(sparql, partial(_written, as_json, as_csv), _show_progress), nl=not as_csv)
+
+
+def _show_progress(share: float) -> None:
+    click.echo(f"\rIndexing for SPARQL: {share:.0%}", err=True, nl=share == 1)
+
+
+def _written(as_json: bool, as_csv: bool, answer: Answer) -> str | bytes | None:
+    if as_csv:
+        return Table.of(answer).for_spreadsheets()
     if isinstance(answer, QueryTriples):
-        click.echo(serialize(answer, format=RdfFormat.JSON_LD if as_json else RdfFormat.TURTLE, prefixes=PREFIXES))
-    elif as_json:
-        click.echo(answer.serialize(format=QueryResultsFormat.JSON))
-    elif isinstance(answer, QueryBoolean):
-        click.echo("true" if answer else "false")
-    else:
-        _print_table(answer)
+        return serialize(answer, format=RdfFormat.JSON_LD if as_json else RdfFormat.TURTLE, prefixes=PREFIXES)
+    if as_json:
+        return answer.serialize(format=QueryResultsFormat.JSON)
+    return str(bool(answer)).lower() if isinstance(answer, QueryBoolean) else _table(answer)
 
 
 def _cell(term: Any) -> str:
@@ -50,7 +62,7 @@ def _cell(term: Any) -> str:
     return "" if value is None else f"{value:.6g}" if isinstance(value, float) else printable(str(value))
 
 
-def _print_table(solutions: QuerySolutions) -> None:
+def _table(solutions: QuerySolutions) -> str:
     """Columns are padded and never wrapped or cut, so that each row can be searched and copied."""
     names = [variable.value for variable in solutions.variables]
     rows = [[_cell(solution[name]) for name in names] for solution in solutions]
@@ -58,5 +70,5 @@ def _print_table(solutions: QuerySolutions) -> None:
     lines = (
         "  ".join(map(str.ljust, row, widths)).rstrip() for row in (names, ["-" * width for width in widths], *rows)
     )
-    click.echo("\n".join(lines))
     click.echo(counted(len(rows), "row"), err=True)
+    return "\n".join(lines)

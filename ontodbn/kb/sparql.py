@@ -1,17 +1,16 @@
-"""The queries that a knowledge base answers: read-only ones that cannot reach the network."""
+"""The queries that a knowledge base answers, which are read-only and cannot reach the network, and their answers."""
 
-import json
+import csv
+import io
 import re
-import zlib
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
-from pyoxigraph import Literal, NamedNode, RdfFormat, Store, Triple
+from pyoxigraph import Literal, NamedNode, QueryBoolean, QuerySolutions, Store, Triple
 
-from ontodbn.errors import KnowledgeBaseError, sentence_end, suggest
-from ontodbn.kb.database import Database
-from ontodbn.kb.rdf import model_iri
-from ontodbn.ontology import PREFIXES, XSD
+from ontodbn.errors import SparqlError, sentence_end, suggest
+from ontodbn.ontology import XSD
 from ontodbn.ontology.guard import Answer, RefusedError, try_query
 from ontodbn.resources import KB
 
@@ -24,35 +23,69 @@ _PYTHON_TYPES: dict[NamedNode, Any] = {
 }
 
 
+class Dataset(NamedTuple):
+    """What the SPARQL protocol adds to a query. Any graph that is named here replaces the query's FROM clauses."""
+
+    base: str | None = None
+    default: Sequence[str] = ()
+    named: Sequence[str] = ()
+
+
+class Table(NamedTuple):
+    """An answer in plain values. ASK gives one cell, and a graph gives a row for each triple."""
+
+    names: list[str]
+    rows: list[list[Any]]
+
+    @classmethod
+    def of(cls, answer: QuerySolutions | QueryBoolean | Iterable[Any]) -> "Table":
+        if isinstance(answer, QueryBoolean):
+            return cls(["answer"], [[bool(answer)]])
+        if isinstance(answer, QuerySolutions):
+            return cls([each.value for each in answer.variables], [list(map(plain, row)) for row in answer])
+        rows = [[plain(each.subject), plain(each.predicate), plain(each.object)] for each in answer]
+        return cls(["subject", "predicate", "object"], rows)
+
+    def for_spreadsheets(self) -> bytes:
+        """CSV in which no text can be taken for a formula. All text is quoted, since some programs split at ; too."""
+        writer = csv.writer(file := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC)
+        for row in (self.names, *self.rows):
+            writer.writerow(
+                f"'{v}" if isinstance(v, str) and re.match(r"[\t\r\n]|\s*[-=+@＝＋－＠]", v) else v for v in row
+            )
+        return file.getvalue().encode("utf-8-sig")
+
+
+@cache
 def saved_queries() -> dict[str, str]:
     return {path.stem: path.read_text("utf-8") for path in sorted((KB / "queries").glob("*.rq"))}
 
 
-def check_query(query: str, prefixes: Mapping[str, str]) -> None:
+def check_query(query: str, prefixes: Mapping[str, str], dataset: Dataset | None = None) -> None:
     """Refuse what is not a plain query, before any data is loaded for it."""
     if re.fullmatch(r"[\w-]*", query):
-        raise KnowledgeBaseError(f"There is no saved query '{query}'; {sentence_end(suggest(query, saved_queries()))}")
+        raise SparqlError(
+            f"There is no saved query '{query[:80]}'; {sentence_end(suggest(query[:80], saved_queries()))}"
+        )
     try:
-        try_query(query, prefixes)
+        try_query(query, prefixes, dataset.base if dataset else None)
     except RefusedError as error:
         message, remedy = error.args
         forms = " Only SELECT, ASK, CONSTRUCT and DESCRIBE can run." if "not valid" in message else ""
-        raise KnowledgeBaseError(f"The query {message}; {remedy}.{forms}") from None
+        raise SparqlError(f"The query {message}; {remedy}.{forms}") from None
 
 
-def answer(database: Database, query: str) -> Answer:
-    query, store = saved_queries().get(query, query), Store()
-    with database.reading() as connection:
-        models = connection.execute("SELECT version, prefixes FROM model WHERE in_use").fetchall()
-        prefixes = {name: iri for model in models for name, iri in json.loads(model[1]).items()} | PREFIXES
-        check_query(query, prefixes)
-        in_use = {model_iri(version).value for version, _ in models}
-        for iri, kind, triples in connection.execute("SELECT iri, kind, triples FROM graph"):
-            if kind != "model" or iri in in_use:
-                store.load(zlib.decompress(triples), RdfFormat.N_TRIPLES, lenient=True)
-            if kind == "model":
-                store.load(zlib.decompress(triples), RdfFormat.N_TRIPLES, to_graph=NamedNode(iri))
-    return store.query(query, prefixes=prefixes)
+def evaluate(store: Store, query: str, prefixes: dict[str, str], dataset: Dataset | None) -> Answer:
+    base, default, named = dataset or Dataset()
+    try:
+        graphs: list[Any] = [[NamedNode(iri) for iri in dict.fromkeys(iris)] for iris in (default, named)]
+    except ValueError as error:
+        raise SparqlError(f"A graph's name is not valid ({error}); give its full IRI.") from None
+    graphs = graphs if default or named else [None, None]
+    try:
+        return store.query(query, base_iri=base, prefixes=prefixes, default_graph=graphs[0], named_graphs=graphs[1])
+    except SyntaxError as error:  # one that the check's misspelling hid
+        raise SparqlError(f"The query is not valid ({error}); check its spelling and prefixes.") from None
 
 
 def plain(term: Any) -> Any:

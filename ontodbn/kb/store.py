@@ -1,6 +1,6 @@
 """The knowledge base's public face."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -8,16 +8,18 @@ from typing import Any, Self
 from pyoxigraph import QuerySolutions, QueryTriples, Triple
 
 from ontodbn.diagnosis import Diagnosis
-from ontodbn.kb import exchange, sparql
+from ontodbn.kb import exchange
 from ontodbn.kb.accounts import Accounts
 from ontodbn.kb.backups import Progress, back_up
 from ontodbn.kb.cases import Cases
 from ontodbn.kb.database import Database
 from ontodbn.kb.diagnoses import Diagnoses, Entry
 from ontodbn.kb.filing import file_entry
+from ontodbn.kb.index import Index, Result
 from ontodbn.kb.orders import Orders
 from ontodbn.kb.outbox import Outbox
 from ontodbn.kb.similar import Search
+from ontodbn.kb.sparql import Table
 from ontodbn.kb.versions import Versions
 from ontodbn.ontology.guard import Answer
 
@@ -40,12 +42,14 @@ class KnowledgeBase:
         self.cases = Cases(self.database, self.versions, self.diagnoses)
         self.orders, self.similar = Orders(self.database), Search(self.database)
         self.accounts = Accounts(self.database)
+        self._index = Index(self.database)
 
     def __enter__(self) -> Self:
         self.database.keep_open()
         return self
 
     def __exit__(self, *error: object) -> None:
+        self._index.close()
         self.database.close()
 
     def add(self, diagnoses: Diagnosis | Iterable[Diagnosis]) -> list[str]:
@@ -73,14 +77,17 @@ class KnowledgeBase:
         """Send a SPARQL update endpoint the graphs that it has not had, or `again` all. Returns their number."""
         return Outbox(self.database, url).publish(again, on_progress)
 
-    def answer(self, query: str) -> Answer:
-        """Oxigraph's answer to a SPARQL query, or to the saved query of that name."""
-        return sparql.answer(self.database, query)
+    def answer(self, query: str, read: Callable[[Answer], Result], on_progress: Progress = _unseen) -> Result:
+        """What `read` makes of Oxigraph's answer. `on_progress` is told the share done of any indexing before it."""
+        return self._index.answer(query, read, on_progress=on_progress)
 
-    def query(self, query: str) -> list[dict[str, Any]] | list[Triple] | bool:
+    def query(self, query: str, on_progress: Progress = _unseen) -> list[dict[str, Any]] | list[Triple] | bool:
         """Rows of plain Python values for SELECT, a bool for ASK, and triples for CONSTRUCT and DESCRIBE."""
-        answer = self.answer(query)
-        if isinstance(answer, QuerySolutions):
-            names = [variable.value for variable in answer.variables]
-            return [{name: sparql.plain(solution[name]) for name in names} for solution in answer]
-        return list(answer) if isinstance(answer, QueryTriples) else bool(answer)
+        return self.answer(query, _plain, on_progress)
+
+
+def _plain(answer: Answer) -> list[dict[str, Any]] | list[Triple] | bool:
+    if isinstance(answer, QuerySolutions):
+        names, rows = Table.of(answer)
+        return [dict(zip(names, row)) for row in rows]
+    return list(answer) if isinstance(answer, QueryTriples) else bool(answer)

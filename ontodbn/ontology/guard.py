@@ -31,7 +31,7 @@ def bare(query: str) -> str:
     return _TEXT.sub(lambda text: (" " if text[0][0] == "#" else " _ ") + "\n" * text[0].count("\n"), query)
 
 
-def try_query(query: str, prefixes: Mapping[str, str]) -> Answer:
+def try_query(query: str, prefixes: Mapping[str, str], base: str | None = None) -> Answer:
     """A plain query's answer on no data, which shows its form.
 
     Oxigraph follows SERVICE with no way to switch that off. Misspelling the word everywhere leaves names, strings and
@@ -40,7 +40,9 @@ def try_query(query: str, prefixes: Mapping[str, str]) -> Answer:
     _check_size(query)
     try:
         return Store().query(
-            _SERVICE.sub("q", query), prefixes={_SERVICE.sub("q", name): iri for name, iri in prefixes.items()}
+            _SERVICE.sub("q", query),
+            base_iri=base,
+            prefixes={_SERVICE.sub("q", name): iri for name, iri in prefixes.items()},
         )
     except (SyntaxError, RuntimeError, ValueError) as error:
         place = re.match(r"error at (\d+):(\d+)", str(error))

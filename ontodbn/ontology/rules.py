@@ -12,7 +12,7 @@ from ontodbn.errors import Problems
 from ontodbn.ontology.graph import Ontology
 from ontodbn.ontology.namespaces import OWL, PREFIXES
 from ontodbn.ontology.queries import Query, bundled
-from ontodbn.ontology.user_rules import UserRules
+from ontodbn.ontology.user_rules import UserRules, acts_on_records
 
 LONGEST_CHAIN = 100  # properties; Oxigraph recurses once for each
 
@@ -24,7 +24,7 @@ def apply_rules(ontology: Ontology, problems: Problems) -> None:
     users, added = UserRules(ontology, problems), True
     while added:
         added = False
-        for file in list(users.rules):
+        for file in [file for file, rule in users.rules.items() if not acts_on_records(rule)]:
             with problems:
                 if users.exhaust(file):
                     _saturate(ontology, rules)

@@ -17,12 +17,24 @@ from ontodbn.ontology.graph import Ontology
 from ontodbn.ontology.guard import RefusedError, bare, try_query
 from ontodbn.ontology.loading import VOCABULARY
 from ontodbn.ontology.namespaces import ODB, PREFIXES
+from ontodbn.resources import ONTOLOGIES
 
 # Each limit holds for one rule.
 MOST_ROUNDS = 200
 MOST_TRIPLES = 500_000
 MOST_CHARACTERS = 100_000_000
 MOST_SECONDS = 60
+
+
+def acts_on_records(rule: str) -> bool:
+    """Whether a rule names a term of stored diagnoses and cases. It then runs in the knowledge base alone."""
+    names = re.findall(r"(?<![\w.-])(?:odb|prov):(\w+)", bare(rule)) + re.findall(rf"<{ODB.base}(\w+)>", rule)
+    return not _record_terms().isdisjoint(names)
+
+
+@cache
+def _record_terms() -> set[str]:
+    return {"generatedAtTime", *re.findall(r"(?m)^odb:(\w+) a ", (ONTOLOGIES / "records.ttl").read_text("utf-8"))}
 
 
 class UserRules:

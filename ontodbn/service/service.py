@@ -12,11 +12,13 @@ from ontodbn.errors import OntodbnError
 from ontodbn.formats import Roles
 from ontodbn.kb import KnowledgeBase
 from ontodbn.kb.outbox import Outbox
+from ontodbn.kb.workers import Workers
 from ontodbn.model import Model, examine
 from ontodbn.service.serving import Serving
 
 log = logging.getLogger("ontodbn")
 SECONDS_BETWEEN_LOOKS = 0.4  # at the model's files
+SECONDS_BETWEEN_INDEXINGS = 300
 
 
 class Service:
@@ -26,6 +28,7 @@ class Service:
         self, kb: str | Path, models: Sequence[str | Path] = (), language: str | None = None, roles: Roles | None = None
     ) -> None:
         self.kb, self.language = KnowledgeBase(kb, language), language
+        self.queries = Workers(self.kb.database)
         self._models = [Path(each) for each in models]
         self._examine = partial(examine, list(models), language=language, **(roles or {}))
         self._stopping, self._resources = threading.Event(), ExitStack()
@@ -38,6 +41,8 @@ class Service:
                 pass  # creates or upgrades the file, or says that it is not there
             self.serving = Serving(self.kb.versions, self._models, self._examine)
             self.every(SECONDS_BETWEEN_LOOKS, "model", self.serving.refresh)
+            self._resources.callback(self.queries.close)
+            self.every(SECONDS_BETWEEN_INDEXINGS, "index", self.queries.keep_up)
             self._resources = self._resources.pop_all()
         return self
 

@@ -13,6 +13,7 @@ from ontodbn.web import access, failures
 from ontodbn.web.api import api
 from ontodbn.web.login import login
 from ontodbn.web.pages import pages
+from ontodbn.web.sparql import sparql
 
 
 def create_app(service: Service, exposed: bool = False, host_names: Collection[str] = ()) -> Flask:
@@ -26,6 +27,6 @@ def create_app(service: Service, exposed: bool = False, host_names: Collection[s
     app.jinja_env.globals.update(csrf_token=access.csrf_token)
     for expected in (OntodbnError, ValidationError, HTTPException):
         app.register_error_handler(expected, failures.respond)
-    for blueprint in (api, login, pages):
+    for blueprint in (api, login, pages, sparql):
         app.register_blueprint(blueprint)
     return app

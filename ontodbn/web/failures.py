@@ -4,10 +4,20 @@ from flask import Response, jsonify, make_response, render_template, request
 from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
-from ontodbn.errors import ConflictError, NotFoundError, OntodbnError, StorageError
+from ontodbn.errors import (
+    BusyError,
+    ConflictError,
+    NotAcceptableError,
+    NotFoundError,
+    OntodbnError,
+    QueryStoppedError,
+    SparqlError,
+    StorageError,
+)
 from ontodbn.web.context import from_program
 
 _STATUSES = {NotFoundError: 404, ConflictError: 409, StorageError: 503}
+_STATUSES |= {NotAcceptableError: 406, SparqlError: 400, BusyError: 429, QueryStoppedError: 503}
 
 
 def explain(error: Exception) -> tuple[int, str]:

@@ -16,7 +16,7 @@ from ontodbn.service import Service
 from ontodbn.web.access import LARGEST_UPLOAD, is_loopback
 from ontodbn.web.app import create_app
 
-THREADS = 16
+THREADS = 40  # more than the queries that may wait, so that they never hold up pages
 MOST_CONNECTIONS = 500
 SECONDS_TO_FINISH = 30
 
