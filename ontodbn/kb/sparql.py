@@ -14,6 +14,7 @@ from ontodbn.ontology import XSD
 from ontodbn.ontology.guard import Answer, RefusedError, try_query
 from ontodbn.resources import KB
 
+_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@＝＋－＠]")
 _PYTHON_TYPES: dict[NamedNode, Any] = {
     XSD.integer: int,
     XSD.double: float,
@@ -50,9 +51,7 @@ class Table(NamedTuple):
         """CSV in which no text can be taken for a formula. All text is quoted, since some programs split at ; too."""
         writer = csv.writer(file := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC)
         for row in (self.names, *self.rows):
-            writer.writerow(
-                f"'{v}" if isinstance(v, str) and re.match(r"[\t\r\n]|\s*[-=+@＝＋－＠]", v) else v for v in row
-            )
+            writer.writerow(f"'{v}" if isinstance(v, str) and _FORMULA.match(v) else v for v in row)
         return file.getvalue().encode("utf-8-sig")
 
 
