@@ -21,7 +21,7 @@ from ontodbn.ontology import PREFIXES
 from ontodbn.ontology.guard import Answer
 
 Result = TypeVar("Result")
-PATIENCE = 3  # how many times its usual lag a cache may be behind while another process builds the next
+PATIENCE = 2  # how many times its usual lag a cache may be behind while another process builds the next
 _DAMAGE = re.compile("Corruption|Invalid argument|NotFound|IO error: No such file|Not able to find")  # as RocksDB says
 
 

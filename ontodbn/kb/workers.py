@@ -35,7 +35,7 @@ main(sys.argv[2])"""
 @dataclass(frozen=True)
 class Limits:
     seconds: float = 30  # for a query to run, and as long again to wait
-    megabytes: int = 300  # by which it may grow its process
+    megabytes: int = 250  # by which it may grow its process
     answer_bytes: int = 32 * 2**20
     running: int = 3
     admitted: int = 32  # running or waiting
