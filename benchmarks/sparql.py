@@ -2,31 +2,36 @@
 
     python benchmarks/sparql.py [DIAGNOSES] [--alone]
 
-Both sides read every row. rdflib has the triples in memory and the query parsed beforehand; at 100,000 diagnoses it
-would need some 35 GB, so past RDFLIB_ALL it gets only the triples of the predicates that the saved queries name, which
-can only help it. `--alone` leaves it out.
+Both sides read every row. rdflib has the triples in memory and the query parsed beforehand. All 27 million would not
+fit, so it gets those of the predicates and classes that the query names, which can only help it.
+`--alone` leaves it out.
 """
 
+import gc
 import re
+import signal
 import subprocess
 import sys
 import threading
 import time
+from functools import partial
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
 import psutil
+import rdflib
 from harness import ROOT, duration, print_header, print_row, ratio, seconds
 from history import filled
 from pyoxigraph import RdfFormat, serialize
+from rdflib.plugins.sparql import prepareQuery
 
 import ontodbn
 from ontodbn.kb.cache import Cache
 from ontodbn.kb.sparql import saved_queries
 from ontodbn.ontology import PREFIXES
 
-RDFLIB_ALL = 10_000
+MOST_SECONDS = 120  # for one of rdflib's queries
 
 
 def fetch(address: str) -> bytes:
@@ -72,29 +77,40 @@ def serve(path: Path) -> dict[str, float]:
             server.terminate()
 
 
-def compare(path: Path, count: int, alone: bool) -> None:
-    import rdflib
-    from rdflib.plugins.sparql import prepareQuery
-
-    over_http, kb, graph = serve(path), ontodbn.KnowledgeBase(path), rdflib.Graph()
-    named = {"rdf:type", *re.findall(r"\b(?:odb|prov|rdfs|sosa):[a-z]\w+", "".join(saved_queries().values()))}
-    for predicate in () if alone else named if count > RDFLIB_ALL else ["?p"]:
-        triples = kb.answer(
-            f"CONSTRUCT WHERE {{ ?s {predicate} ?o }}", lambda answer: serialize(answer, format=RdfFormat.N_TRIPLES)
-        )
+def with_rdflib(kb: ontodbn.KnowledgeBase, text: str, rows: int) -> tuple[int, float]:
+    """The triples that it was given, and its seconds."""
+    graph, query = rdflib.Graph(), prepareQuery(text, initNs=PREFIXES)
+    for name in set(re.findall(r"\b(?:odb|prov|rdfs|sosa):\w+", text)):
+        pattern = f"?s a {name}" if name.partition(":")[2][0].isupper() else f"?s {name} ?o"
+        triples = kb.answer(f"CONSTRUCT WHERE {{ {pattern} }}", partial(serialize, format=RdfFormat.N_TRIPLES))
         graph.parse(data=triples, format="nt")
-    print(f"rdflib holds {len(graph):,} triples.")
-    print_header("Query", "Rows", "Over HTTP", "In Python", "rdflib", "Ratio in Python")
+    gc.collect()
+    gc.disable()  # or rdflib would be charged for walking its graph
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.alarm(MOST_SECONDS)
+    try:
+        start = time.perf_counter()
+        assert len(list(graph.query(query))) == rows
+        return len(graph), time.perf_counter() - start
+    except KeyboardInterrupt:
+        return len(graph), MOST_SECONDS
+    finally:
+        signal.alarm(0)
+        gc.enable()
+
+
+def compare(path: Path, alone: bool) -> None:
+    over_http, kb = serve(path), ontodbn.KnowledgeBase(path)
+    print_header("Query", "Rows", "Over HTTP", "In Python", "rdflib's triples", "rdflib", "Ratio in Python")
     for name, text in saved_queries().items():
-        rows, ours, peer = len(kb.query(name)), min(seconds(kb.query, name) for _ in range(3)), ["", ""]
+        rows, ours, peer = len(kb.query(name)), min(seconds(kb.query, name) for _ in range(3)), [""] * 3
         if not alone:
-            query, found = prepareQuery(text, initNs=PREFIXES), []
-            theirs = seconds(lambda: found.extend(graph.query(query)))  # noqa: B023
-            assert len(found) == rows, name
-            peer = [duration(theirs), ratio(theirs, ours)]
+            triples, theirs = with_rdflib(kb, text, rows)
+            over = "over " * (theirs >= MOST_SECONDS)
+            peer = [f"{triples:,}", over + duration(theirs), over + ratio(theirs, ours)]
         print_row(name, f"{rows:,}", duration(over_http[name]), duration(ours), *peer)
 
 
 if __name__ == "__main__":
     size = next((int(word) for word in sys.argv[1:] if word.isdigit()), 100_000)
-    compare(filled(size)[1], size, "--alone" in sys.argv)
+    compare(filled(size)[1], "--alone" in sys.argv)
