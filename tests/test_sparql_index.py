@@ -97,7 +97,8 @@ def test_derived_triples_come_and_go_with_their_causes(kb, write, request, disk)
     ]
     plant = ontodbn.load(write(PLANT), *rules)
     derived = """SELECT ?s ?o {
-        VALUES ?p { :sound odb:hasConfirmedFault odb:hasRecurringFault odb:needsAttentionFor } ?s ?p ?o } ORDER BY ?s ?o"""
+        VALUES ?p { :sound odb:hasConfirmedFault odb:hasRecurringFault odb:needsAttentionFor } ?s ?p ?o
+    } ORDER BY ?s ?o"""
     episode(kb, plant, "P1")
     assert rows(kb, derived) == [("P1", True), ("P2", True)]
     kb.cases.close(1, "confirmed")

@@ -8,7 +8,6 @@ import click
 
 from ontodbn.cli import options
 from ontodbn.formats import Roles
-from ontodbn.service import Service
 
 
 @click.command()
@@ -34,6 +33,7 @@ def serve(
 
     An edited MODEL is picked up without a restart. Without one, the knowledge base's last is served.
     """
+    from ontodbn.service import Service
     from ontodbn.web.server import run  # the other commands need no Flask
 
     logging.basicConfig(format="%(asctime)s %(message)s")

@@ -13,10 +13,9 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyoxigraph
-from filelock import FileLock, Timeout
 from pyoxigraph import DefaultGraph, NamedNode, Quad, RdfFormat, Store, parse
 
 from ontodbn.kb.database import Database
@@ -66,12 +65,12 @@ class Copy:
 
     def __init__(self, parent: Path) -> None:
         folder = Path(tempfile.mkdtemp(prefix="copy-", dir=parent))
-        self.path, lock = folder / "store", FileLock(folder / "lock", thread_local=False)
+        self.path, lock = folder / "store", _file_lock(folder / "lock")
         lock.acquire()
         self.remove = weakref.finalize(self, self._remove, folder, lock)
 
     @staticmethod
-    def _remove(folder: Path, lock: FileLock) -> None:
+    def _remove(folder: Path, lock: Any) -> None:
         lock.release()
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -101,8 +100,8 @@ class Cache:
     def sweep(self) -> None:
         """Remove the copies of processes that have ended."""
         for folder in self.folder.glob("copy-*"):
-            with self._lock("folder"), suppress(Timeout, FileNotFoundError):
-                with FileLock(folder / "lock", timeout=0):
+            with self._lock("folder"), suppress(TimeoutError, FileNotFoundError):
+                with _file_lock(folder / "lock", seconds=0):
                     pass
                 shutil.rmtree(folder, ignore_errors=True)
 
@@ -120,6 +119,7 @@ class Cache:
         on_progress(0)
         with self._lock("build"), self._database.reading() as connection:
             if not self.position(connection).is_behind(connection):
+                on_progress(1)
                 return
             (start, copy), end = self.copy(connection), Position.at(connection)
             try:
@@ -136,10 +136,16 @@ class Cache:
     def _path(self, position: Position) -> Path:
         return self.folder / f"{position.number}-{position.mark}"
 
-    def _lock(self, name: str) -> FileLock:
+    def _lock(self, name: str) -> Any:
         self.folder.mkdir(0o700, exist_ok=True)
         self.folder.chmod(0o700)
-        return FileLock(self.folder / f"{name}.lock")
+        return _file_lock(self.folder / f"{name}.lock")
+
+
+def _file_lock(path: Path, seconds: float = -1) -> Any:
+    from filelock import FileLock  # a small knowledge base needs none
+
+    return FileLock(path, timeout=seconds, thread_local=False)
 
 
 def _link(source: str, target: str) -> None:
@@ -165,4 +171,4 @@ def _fill(path: Path, connection: sqlite3.Connection, start: int, end: int, on_p
             batch.clear()
             on_progress(0.9 * (graph.number - start) / (end - start))
     store.flush()
-    store.optimize()  # or else each copy would start to
+    store.optimize()  # or else each copy would compact its own files

@@ -110,6 +110,8 @@ class Index:
     def _start(self, connection: sqlite3.Connection, cached: Position, models: dict[str, dict[str, str]]) -> None:
         if cached.number:
             self._position, self._copy = self.cache.copy(connection)
+            if not self._position.number:
+                raise FileNotFoundError("another process has just discarded it")
             self._store = Store(self._copy.path)
         elif self.cache.folder.is_dir() and not self.is_due:
             self.cache.discard()  # another file's
