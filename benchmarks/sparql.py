@@ -80,10 +80,11 @@ def serve(path: Path) -> dict[str, float]:
 def with_rdflib(kb: ontodbn.KnowledgeBase, text: str, rows: int) -> tuple[int, float]:
     """The triples that it was given, and its seconds."""
     graph, query = rdflib.Graph(), prepareQuery(text, initNs=PREFIXES)
+    triples = b""
     for name in set(re.findall(r"\b(?:odb|prov|rdfs|sosa):\w+", text)):
         pattern = f"?s a {name}" if name.partition(":")[2][0].isupper() else f"?s {name} ?o"
-        triples = kb.answer(f"CONSTRUCT WHERE {{ {pattern} }}", partial(serialize, format=RdfFormat.N_TRIPLES))
-        graph.parse(data=triples, format="nt")
+        triples += kb.answer(f"CONSTRUCT WHERE {{ {pattern} }}", partial(serialize, format=RdfFormat.N_TRIPLES))
+    graph.parse(data=triples, format="nt")  # at once, since blank nodes are named anew in each
     gc.collect()
     gc.disable()  # or rdflib would be charged for walking its graph
     signal.signal(signal.SIGALRM, signal.default_int_handler)

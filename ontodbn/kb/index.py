@@ -54,7 +54,8 @@ class Index:
                 models = {version: json.loads(prefixes) for version, prefixes in rows}
             prefixes = {name: iri for each in models.values() for name, iri in each.items()} | PREFIXES
             self._on_stage("The query")
-            check_query(query, prefixes, dataset)
+            if query not in saved_queries().values():
+                check_query(query, prefixes, dataset)
             if on_progress and self.cache.needs_building():
                 self.cache.build(on_progress)
             with self._lock:
