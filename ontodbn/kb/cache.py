@@ -10,7 +10,7 @@ import shutil
 import sqlite3
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,10 +18,10 @@ from typing import Any, NamedTuple
 import pyoxigraph
 from pyoxigraph import DefaultGraph, NamedNode, Quad, RdfFormat, Store, parse
 
+from ontodbn.kb.backups import Progress
 from ontodbn.kb.database import Database
 from ontodbn.kb.graphs import Graph, graphs_after
 
-Progress = Callable[[float], None]
 MOST_BEHIND = 4 * 2**20  # compressed bytes of graphs, or about 1,000 diagnoses, that are left to each process to load
 BYTES_AT_ONCE = 48 * 2**20  # of N-Triples, which bounds the memory of a build
 

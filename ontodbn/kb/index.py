@@ -12,7 +12,8 @@ from typing import TypeVar
 from pyoxigraph import Quad, Store
 
 from ontodbn.errors import SparqlError, StorageError
-from ontodbn.kb.cache import Cache, Copy, Position, Progress, quads, said_of
+from ontodbn.kb.backups import Progress
+from ontodbn.kb.cache import Cache, Copy, Position, quads, said_of
 from ontodbn.kb.database import Database
 from ontodbn.kb.derived import Derived
 from ontodbn.kb.graphs import Graph, graphs_after
