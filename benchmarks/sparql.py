@@ -1,0 +1,117 @@
+"""The saved queries against rdflib on the same triples, and the server's memory.
+
+    python benchmarks/sparql.py [DIAGNOSES] [--alone]
+
+Both sides read every row. rdflib has the triples in memory and the query parsed beforehand. All 27 million would not
+fit, so it gets those of the predicates and classes that the query names, which can only help it.
+`--alone` leaves it out.
+"""
+
+import gc
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from functools import partial
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import urlopen
+
+import psutil
+import rdflib
+from harness import ROOT, duration, print_header, print_row, ratio, seconds
+from history import filled
+from pyoxigraph import RdfFormat, serialize
+from rdflib.plugins.sparql import prepareQuery
+
+import ontodbn
+from ontodbn.kb.cache import Cache
+from ontodbn.kb.sparql import saved_queries
+from ontodbn.ontology import PREFIXES
+
+MOST_SECONDS = 120  # for one of rdflib's queries
+
+
+def fetch(address: str) -> bytes:
+    with urlopen(address) as response:
+        return response.read()
+
+
+def serve(path: Path) -> dict[str, float]:
+    """Each query's seconds over HTTP, from a server that has first to build its index."""
+    Cache(ontodbn.KnowledgeBase(path).database).discard()
+    line = [sys.executable, "-m", "ontodbn", "serve", path.with_suffix(".ttl"), "--kb", path, "--port", "0"]
+    peak, start = 0, time.perf_counter()
+
+    def watch() -> None:
+        nonlocal peak
+        while server.poll() is None:
+            try:
+                peak = max(peak, sum(each.memory_info().rss for each in (server, *server.children())))
+            except psutil.Error:
+                continue
+            time.sleep(0.05)
+
+    with psutil.Popen(line, stdout=subprocess.PIPE, text=True, cwd=ROOT) as server:
+        try:
+            threading.Thread(target=watch, daemon=True).start()
+            address = re.findall(r"http://\S+", server.stdout.readline())[0] + "sparql?query="
+            print(f"The server started in {duration(time.perf_counter() - start)}.")
+            while True:
+                try:
+                    fetch(address + "outcomes")
+                    break
+                except HTTPError as error:
+                    if b"being built" not in error.read():
+                        raise
+            print(f"It had built its index and answered after {duration(time.perf_counter() - start)}.")
+            times = {name: min(seconds(fetch, address + name) for _ in range(3)) for name in saved_queries()}
+            crowd = [threading.Thread(target=fetch, args=[address + name]) for name in [*saved_queries()] * 2]
+            for step in (threading.Thread.start, threading.Thread.join):
+                list(map(step, crowd))
+            print(f"Its processes together peaked at {peak >> 20:,} MB, with {len(crowd)} queries at once at the end.")
+            return times
+        finally:
+            server.terminate()
+
+
+def with_rdflib(kb: ontodbn.KnowledgeBase, text: str, rows: int) -> tuple[int, float]:
+    """The triples that it was given, and its seconds."""
+    graph, query = rdflib.Graph(), prepareQuery(text, initNs=PREFIXES)
+    triples = b""
+    for name in set(re.findall(r"\b(?:odb|prov|rdfs|sosa):\w+", text)):
+        pattern = f"?s a {name}" if name.partition(":")[2][0].isupper() else f"?s {name} ?o"
+        triples += kb.answer(f"CONSTRUCT WHERE {{ {pattern} }}", partial(serialize, format=RdfFormat.N_TRIPLES))
+    graph.parse(data=triples, format="nt")  # at once, since blank nodes are named anew in each
+    gc.collect()
+    gc.disable()  # or rdflib would be charged for walking its graph
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.alarm(MOST_SECONDS)
+    try:
+        start = time.perf_counter()
+        assert len(list(graph.query(query))) == rows
+        return len(graph), time.perf_counter() - start
+    except KeyboardInterrupt:
+        return len(graph), MOST_SECONDS
+    finally:
+        signal.alarm(0)
+        gc.enable()
+
+
+def compare(path: Path, alone: bool) -> None:
+    over_http, kb = serve(path), ontodbn.KnowledgeBase(path)
+    print_header("Query", "Rows", "Over HTTP", "In Python", "rdflib's triples", "rdflib", "Ratio in Python")
+    for name, text in saved_queries().items():
+        rows, ours, peer = len(kb.query(name)), min(seconds(kb.query, name) for _ in range(3)), [""] * 3
+        if not alone:
+            triples, theirs = with_rdflib(kb, text, rows)
+            over = "over " * (theirs >= MOST_SECONDS)
+            peer = [f"{triples:,}", over + duration(theirs), over + ratio(theirs, ours)]
+        print_row(name, f"{rows:,}", duration(over_http[name]), duration(ours), *peer)
+
+
+if __name__ == "__main__":
+    size = next((int(word) for word in sys.argv[1:] if word.isdigit()), 100_000)
+    compare(filled(size)[1], "--alone" in sys.argv)
