@@ -1,9 +1,10 @@
-"""The server: its rate against a plain service's, and a crowd of clients."""
+"""The server: its rate against a plain service's, a crowd of clients, and a long history."""
 
 import http.client
 import json
 import pickle
 import random
+import shutil
 import socket
 import subprocess
 import sys
@@ -12,12 +13,15 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
+from statistics import median
 from typing import Any
 from urllib.parse import urlencode
 
-from harness import ROOT, SHARED, make_plant, print_header, print_row, ratio
+from harness import ROOT, SHARED, duration, make_plant, print_header, print_row, ratio, seconds
+from history import filled
 
 import ontodbn
 
@@ -128,7 +132,45 @@ def crowd(folder: Path) -> None:
     print(f"\nStored: {totals[0]:,} diagnoses, and {totals[1]:,} closed cases, of which SPARQL sees {by_sparql:,}.")
 
 
+def timings(plant: Path, kb: Path) -> dict[str, float]:
+    findings = next(iter(questions(ontodbn.load(plant))))["findings"]
+    line = [
+        sys.executable,
+        "-m",
+        "ontodbn",
+        "diagnose",
+        plant,
+        "--kb",
+        kb,
+        *(f"--observe={n}={s}" for n, s in findings.items()),
+    ]
+    command, starts = (
+        median(seconds(partial(subprocess.run, line, capture_output=True, check=True)) for _ in range(7)),
+        [],
+    )
+    for _ in range(5):
+        start = time.perf_counter()
+        with serving(plant, "--kb", kb) as (_, address):
+            assert (client := Client(address)).ask("/")[0] == 200
+            starts.append(time.perf_counter() - start)
+            page, cases = (median(seconds(client.ask, path) for _ in range(50)) for path in ("/", "/api/cases"))
+    return {
+        "`diagnose --kb`": command,
+        "From the start to the first page": median(starts),
+        "That page again": page,
+        "The list of open cases": cases,
+    }
+
+
+def history(folder: Path) -> None:
+    plant, full = filled(100_000)
+    empty, large = timings(plant, folder / "empty.kb"), timings(plant, shutil.copy(full, folder / "large.kb"))
+    print_header("Work", "A new file", "100,000 diagnoses", "Ratio")
+    for work in empty:
+        print_row(work, duration(empty[work]), duration(large[work]), ratio(large[work], empty[work]))
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        for part in sys.argv[1:] or ["rates", "crowd"]:
-            {"rates": rates, "crowd": crowd}[part](Path(folder))
+        for part in sys.argv[1:] or ["rates", "crowd", "history"]:
+            {"rates": rates, "crowd": crowd, "history": history}[part](Path(folder))

@@ -140,7 +140,7 @@ def test_a_bad_cache_is_rebuilt(tmp_path, plant, on_disk, harm):
     folder, expected = Cache(kb.database).folder, [("closed",)]
     assert folder.stat().st_mode & 0o077 == 0
     if harm == "deleted":
-        shutil.rmtree(folder)
+        shutil.rmtree(folder.rename(tmp_path / "bin"), ignore_errors=True)  # the open store still moves its files
     for file in folder.glob("[0-9]*/*"):
         if harm == "emptied":
             file.unlink()
@@ -177,3 +177,17 @@ def test_workers_build_the_cache_and_share_it_with_the_command_line(kb, plant, r
     finally:
         workers.close()
     assert [path for path in folder.iterdir() if path.is_dir()] == [built]
+
+
+def test_cases_in_memory_answer_as_the_whole_index_does(kb, plant, model):
+    def alike():
+        return [name for name, text in saved_queries().items() if kb.query(name) != kb.query(f"{text} ")] == []
+
+    episode(kb, plant, "P1", "confirmed")
+    episode(kb, plant, "P1", "confirmed")
+    assert alike()
+    kb.cases.reopen(2)
+    assert alike()
+    kb.add(model(PLANT.replace("Wear", "Scuffing")).diagnose())
+    assert alike()
+    assert rows(kb, "confirmed-faults", "fault") == [("Wear",)]

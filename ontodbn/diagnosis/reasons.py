@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -57,6 +58,9 @@ class Reason:
             "text": self.text,
             "sources": [source.to_dict() for source in self.sources],
         }
+
+
+_STEPS = WeakKeyDictionary[Compiled, dict[int, list[_Step]]]()  # those that leave each variable
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,7 @@ def _strongest_paths(seen: Observations, fault: int, healthy: Collection[int]) -
     Each step starts in the state that the one before brought about, so mild wear never acts as severe wear.
     """
     model, order, visited = seen.model, count(1), set()
-    paths: dict[int, Path] = {}
+    paths, leaving = dict[int, Path](), _STEPS.setdefault(model, {})
     heap: list[tuple[float, int, Path]] = [(-1.0, 0, ())]
     while heap:
         negated, _, path = heapq.heappop(heap)
@@ -127,10 +131,13 @@ def _strongest_paths(seen: Observations, fault: int, healthy: Collection[int]) -
         paths.setdefault(node, path)
         if path and (node in healthy or seen_normal):
             continue
-        for child in model.network.children[node]:
-            for step in _steps(model, node, child):
-                if step.chance > 0 and _agree(step.cause_state, state or observed):
-                    heapq.heappush(heap, (negated * step.chance, next(order), (*path, step)))
+        if node not in leaving:
+            leaving[node] = [
+                s for child in model.network.children[node] for s in _steps(model, node, child) if s.chance > 0
+            ]
+        for step in leaving[node]:
+            if _agree(step.cause_state, state or observed):
+                heapq.heappush(heap, (negated * step.chance, next(order), (*path, step)))
     return {node: path for node, path in paths.items() if path and not (node in healthy and node not in seen)}
 
 

@@ -64,6 +64,10 @@ class Derived:
         if any(map(acts_on_records, (layer := _Layer(self._store, files, prefixes)).rules.values())):
             self._layers.append(layer)
 
+    @property
+    def has_users_rules(self) -> bool:
+        return len(self._layers) > 1
+
     def notice(self, added: set[Quad], removed: set[Quad]) -> None:
         changed = (
             {quad.predicate for quad in added | removed} if not all(each.stale for each in self._layers) else set()

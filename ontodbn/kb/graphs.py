@@ -31,7 +31,8 @@ def put_graph(connection: sqlite3.Connection, iri: str, kind: Kind, packed: byte
     connection.execute("REPLACE INTO graph (iri, kind, triples) VALUES (?, ?, ?)", (iri, kind, packed))
 
 
-def graphs_after(connection: sqlite3.Connection, number: int) -> Iterator[Graph]:
+def graphs_after(connection: sqlite3.Connection, number: int, kind: Kind | None = None) -> Iterator[Graph]:
     """The graphs that were added or changed since the one with this number, oldest first."""
-    rows = connection.execute("SELECT number, iri, kind, triples FROM graph WHERE number > ? ORDER BY number", [number])
+    query = "SELECT number, iri, kind, triples FROM graph WHERE number > ? AND kind = ifnull(?, kind) ORDER BY number"
+    rows = connection.execute(query, (number, kind))
     return (Graph(number, iri, kind, zlib.decompress(triples)) for number, iri, kind, triples in rows)

@@ -5,24 +5,24 @@ import re
 import shutil
 import sqlite3
 import threading
-import zlib
 from collections.abc import Callable
 from typing import TypeVar
 
-from pyoxigraph import Quad, Store
+from pyoxigraph import Store
 
 from ontodbn.errors import SparqlError, StorageError
 from ontodbn.kb.backups import Progress
-from ontodbn.kb.cache import Cache, Copy, Position, quads, said_of
+from ontodbn.kb.cache import Cache, Copy, Position
+from ontodbn.kb.content import CasesInMemory, Content, Models
 from ontodbn.kb.database import Database
-from ontodbn.kb.derived import Derived
-from ontodbn.kb.graphs import Graph, graphs_after
+from ontodbn.kb.graphs import graphs_after
 from ontodbn.kb.sparql import Dataset, check_query, evaluate, saved_queries
 from ontodbn.ontology import PREFIXES
 from ontodbn.ontology.guard import Answer
 
 Result = TypeVar("Result")
 PATIENCE = 2  # how many times its usual lag a cache may be behind while another process builds the next
+_OF_CASES = "# needs: only the models and the cases"
 _DAMAGE = re.compile("Corruption|Invalid argument|NotFound|IO error: No such file|Not able to find")  # as RocksDB says
 
 
@@ -35,7 +35,7 @@ class Index:
 
     def __init__(self, database: Database, on_stage: Callable[[str], None] = lambda _: None) -> None:
         self._database, self._on_stage, self._lock = database, on_stage, threading.Lock()
-        self.cache = Cache(database)
+        self.cache, self._cases = Cache(database), CasesInMemory()
         self.is_due = False  # whether the cache wanted building at the last query
         self._forget()
 
@@ -57,13 +57,19 @@ class Index:
             self._on_stage("The query")
             if query not in saved_queries().values():
                 check_query(query, prefixes, dataset)
+            elif _OF_CASES in query and not (dataset and (dataset.default or dataset.named)):
+                with self._lock, self._database.reading() as connection:
+                    self._on_stage("")
+                    if (store := self._cases.store(connection, models, self._on_stage)) is not None:
+                        self._on_stage("The query")
+                        return read(evaluate(store, query, prefixes, dataset))
             if on_progress and self.cache.needs_building():
                 self.cache.build(on_progress)
             with self._lock:
                 self._on_stage("")
-                self._catch_up(models, patient=bool(on_progress))
+                store = self._catch_up(models, patient=bool(on_progress))
                 self._on_stage("The query")
-                return read(evaluate(self._store, query, prefixes, dataset))
+                return read(evaluate(store, query, prefixes, dataset))
 
         return self.repairing(attempt)
 
@@ -87,12 +93,12 @@ class Index:
             self._forget()
 
     def _forget(self) -> None:
-        self._store, self._derived = Store(), Derived(Store())
+        self._content: Content | None = None
         self._copy: Copy | None = None  # let go of after the store that is open in it
         self._basis: object = None
         self._position = Position()
 
-    def _catch_up(self, models: dict[str, dict[str, str]], patient: bool) -> None:
+    def _catch_up(self, models: Models, patient: bool) -> Store:
         with self._database.reading() as connection:
             cached, latest = self.cache.position(connection), Position.at(connection)
             if self._basis != (cached, models) or not self._position.is_in(connection):
@@ -101,34 +107,20 @@ class Index:
                 self.is_due = cached.is_behind(connection)
                 if self.is_due and not patient and cached.is_behind(connection, PATIENCE):
                     raise BehindError
-            fresh, self._basis = self._basis is None, None  # so that a failure half way leaves nothing to build on
-            if fresh:
-                self._start(connection, cached, models)
+            self._basis = None  # so that a failure half way leaves nothing to build on
+            content = self._content = self._content or Content(self._open(connection, cached), connection, models)
             for graph in graphs_after(connection, self._position.number):
-                self._load(graph)
-        self._derived.update(self._on_stage)
+                content.load(graph)
+        content.derived.update(self._on_stage)
         self._basis, self._position = (cached, models), latest
+        return content.store
 
-    def _start(self, connection: sqlite3.Connection, cached: Position, models: dict[str, dict[str, str]]) -> None:
+    def _open(self, connection: sqlite3.Connection, cached: Position) -> Store:
         if cached.number:
             self._position, self._copy = self.cache.copy(connection)
             if not self._position.number:
                 raise FileNotFoundError("another process has just discarded it")
-            self._store = Store(self._copy.path)
-        elif self.cache.folder.is_dir() and not self.is_due:
+            return Store(self._copy.path)
+        if self.cache.folder.is_dir() and not self.is_due:
             self.cache.discard()  # another file's
-        self._derived = Derived(self._store)
-        for version, prefixes in models.items():
-            query = "SELECT triples FROM graph WHERE iri = 'urn:ontodbn:model:' || ?"
-            (packed,) = connection.execute(query, [version]).fetchone()
-            self._store.extend(quads(Graph(0, "", "model", zlib.decompress(packed))))
-            query = "SELECT name, content FROM model_file WHERE version = ? AND name LIKE '%.rq'"
-            self._derived.include(dict(connection.execute(query, [version])), prefixes)
-
-    def _load(self, graph: Graph) -> None:
-        new = set(quads(graph, named=graph.kind == "model"))
-        old = said_of(self._store, graph.iri) - self._derived.quads if graph.kind == "case" else set[Quad]()
-        for quad in old - new:
-            self._store.remove(quad)
-        self._store.extend(new - old)
-        self._derived.notice(new - old, old - new)
+        return Store()
