@@ -151,7 +151,8 @@ def timings(plant: Path, kb: Path) -> dict[str, float]:
     for _ in range(5):
         start = time.perf_counter()
         with serving(plant, "--kb", kb) as (_, address):
-            assert (client := Client(address)).ask("/")[0] == 200
+            client = Client(address)
+            assert client.ask("/")[0] == 200
             starts.append(time.perf_counter() - start)
             page, cases = (median(seconds(client.ask, path) for _ in range(50)) for path in ("/", "/api/cases"))
     return {
