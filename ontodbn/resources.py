@@ -8,3 +8,4 @@ _ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
 ONTOLOGIES = _ROOT / "ontologies"
 RULES = _ROOT / "rules"
 KB = _ROOT / "kb"
+EXAMPLES = _ROOT / "examples"  # a wheel has only those of the demo

@@ -5,10 +5,12 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from models import FAN, PREFIXES, ROOT
+from servers import Visitor
 
 import ontodbn
 from ontodbn.cli import main
 from ontodbn.service import Service
+from ontodbn.service.demo import PLANT, simulate
 from ontodbn.web.app import create_app
 
 
@@ -70,3 +72,22 @@ def service(tmp_path):
 @pytest.fixture
 def client(service):
     return create_app(service).test_client()
+
+
+@pytest.fixture(scope="session")
+def _demo_file(tmp_path_factory):
+    with Service(path := tmp_path_factory.mktemp("demo") / "demo.kb", [PLANT]) as service:
+        simulate(service)
+    return path
+
+
+@pytest.fixture
+def demo(_demo_file, tmp_path):
+    """A service on a copy of the demo's knowledge base."""
+    with Service(shutil.copy(_demo_file, tmp_path / "demo.kb")) as service:
+        yield service
+
+
+@pytest.fixture
+def visitor(demo):
+    return Visitor(create_app(demo).test_client())

@@ -19,7 +19,7 @@ from ontodbn.cli.learn import learn
 from ontodbn.cli.monitor import monitor
 from ontodbn.cli.query import query
 from ontodbn.cli.sensitivity import sensitivity
-from ontodbn.cli.serve import serve
+from ontodbn.cli.serve import demo, serve
 from ontodbn.cli.similar import similar
 from ontodbn.cli.whatif import what_if
 from ontodbn.errors import OntodbnError
@@ -39,6 +39,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
+        demo,
         diagnose,
         guide,
         what_if,

@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Unpack
 
 import click
@@ -9,11 +10,15 @@ import click
 from ontodbn.cli import options
 from ontodbn.formats import Roles
 
+USUAL_PORT = 8000
+
 
 @click.command()
 @click.argument("models", metavar="[MODEL]...", nargs=-1, type=click.Path())
 @options.kb
-@click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535), help="0 takes a free one.")
+@click.option(
+    "--port", default=USUAL_PORT, show_default=True, type=click.IntRange(0, 65535), help="0 takes a free one."
+)
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any address but loopback needs accounts.")
 @click.option("--allow-host", "names", metavar="NAME", multiple=True, help="A name by which it is reached. Repeatable.")
 @click.option("--publish", metavar="URL", help="A SPARQL update endpoint to keep up to date.")
@@ -50,4 +55,32 @@ def serve(
             service.publish_to(publish)
         if keep_readings:
             service.keep_readings(keep_readings)
-        run(service, host, port, names, lambda address: click.echo(f"Serving {kb} at {address} until Ctrl+C."))
+        run(service, host, [port], names, lambda address: click.echo(f"Serving {kb} at {address} until Ctrl+C."))
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), help="By default 8000, or a free one if that is taken.")
+@click.option(
+    "--kb", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path), help="Keep the demo's data here."
+)
+def demo(port: int | None, kb: Path | None) -> None:
+    """Serve a small simulated plant with weeks of history and a few open cases."""
+    from ontodbn.service import Service
+    from ontodbn.service.demo import PLANT, simulate
+    from ontodbn.web.server import run
+
+    with TemporaryDirectory() as folder:
+        kb = kb or Path(folder, "demo.kb")
+        fresh = not kb.exists()  # an existing file is served as it is, and never gets simulated data
+        with Service(kb, [PLANT] if fresh else []) as service:
+            if fresh:
+                click.echo("Simulating six weeks of a cooling plant.", err=True)
+                simulate(service)
+            ports = (USUAL_PORT, 0) if port is None else (port,)
+            run(
+                service,
+                "127.0.0.1",
+                ports,
+                (),
+                lambda address: click.echo(f"Open {address} in a browser. Ctrl+C stops it."),
+            )

@@ -4,6 +4,9 @@ import getpass
 import json
 import sqlite3
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
     from ontodbn.kb.case import Case
 
 SYSTEM = "ontodbn"  # the actor where no person acted
+_simulated_time = ContextVar[datetime | None]("simulated_time", default=None)
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,17 @@ class Event:
 
 
 def now() -> str:
-    return datetime.now(UTC).isoformat()
+    return (_simulated_time.get() or datetime.now(UTC)).astimezone(UTC).isoformat()
+
+
+@contextmanager
+def dated(time: datetime) -> Iterator[None]:
+    """Date what this thread stores at another time, for a simulated history."""
+    token = _simulated_time.set(time)
+    try:
+        yield
+    finally:
+        _simulated_time.reset(token)
 
 
 def moment(time: str | None) -> Literal | None:

@@ -15,7 +15,7 @@ from werkzeug.wrappers import Response as BaseResponse
 
 from ontodbn.kb.accounts import Account, Role
 from ontodbn.kb.events import local_user
-from ontodbn.web.context import account, from_program, service
+from ontodbn.web.context import account, from_program, service, wants_json
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -63,7 +63,7 @@ class Guard:
         g.account = _holder() if g.needs_login else self._owner
         if g.account or request.endpoint in _OPEN_TO_ALL:
             return None
-        if from_program():
+        if from_program() or wants_json():
             message = "This needs an API token; send one from `ontodbn account token` as Authorization: Bearer."
             raise Unauthorized(message, www_authenticate=WWWAuthenticate("bearer"))
         return redirect(url_for("login.log_in", next=request.full_path.removesuffix("?")))

@@ -19,3 +19,9 @@ def account() -> Account:
 def from_program() -> bool:
     """Whether the request is for the API or SPARQL, and not for a page."""
     return request.path.startswith(("/api/", "/sparql"))
+
+
+def wants_json() -> bool:
+    """Whether a page's JSON twin is asked for."""
+    preferred = request.accept_mimetypes.best_match(["text/html", "application/json"])
+    return request.args.get("format") == "json" or preferred == "application/json"

@@ -14,7 +14,7 @@ from ontodbn.errors import (
     SparqlError,
     StorageError,
 )
-from ontodbn.web.context import from_program
+from ontodbn.web.context import from_program, wants_json
 
 _STATUSES = {NotFoundError: 404, ConflictError: 409, StorageError: 503}
 _STATUSES |= {NotAcceptableError: 406, SparqlError: 400, BusyError: 429, QueryStoppedError: 503}
@@ -34,7 +34,7 @@ def explain(error: Exception) -> tuple[int, str]:
 
 def respond(error: Exception) -> Response:
     status, message = explain(error)
-    if from_program():
+    if from_program() or wants_json():
         response = jsonify(error=message)
     else:
         response = make_response(render_template("error.html", status=status, message=message))

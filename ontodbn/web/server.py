@@ -5,7 +5,7 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from waitress import wasyncore
@@ -21,14 +21,16 @@ MOST_CONNECTIONS = 500
 SECONDS_TO_FINISH = 30
 
 
-def run(service: Service, host: str, port: int, host_names: Collection[str], on_ready: Callable[[str], None]) -> None:
-    """Serve until SIGINT or SIGTERM. `on_ready` is told the address."""
+def run(
+    service: Service, host: str, ports: Sequence[int], host_names: Collection[str], on_ready: Callable[[str], None]
+) -> None:
+    """Serve until SIGINT or SIGTERM, on the first of the ports that is free. `on_ready` is told the address."""
     exposed = not all(map(is_loopback, (host, *host_names)))
     if exposed and not service.kb.accounts.exist():
         remedy = f"add one with `ontodbn account add NAME --role engineer --kb {service.kb.path}`"
         raise OntodbnError(f"Other machines could reach this server, and it has no accounts; {remedy}.")
     app = create_app(service, exposed, [*host_names, host, *[socket.gethostname()] * exposed])
-    listener, channels, stop = _listen(host, port), dict[int, Any](), threading.Event()
+    listener, channels, stop = _listen(host, *ports), dict[int, Any](), threading.Event()
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a queue under load is no news
     server: Any = create_server(
         app,
@@ -60,8 +62,10 @@ def _finish(server: Any, channels: dict[int, Any]) -> None:
     wasyncore.close_all(channels)
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _listen(host: str, port: int, *others: int) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
+        if others:
+            return _listen(host, *others)
         raise OntodbnError(f"Cannot listen on {host}, port {port} ({error.strerror}); choose another --port.") from None

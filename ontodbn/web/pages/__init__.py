@@ -1,12 +1,6 @@
-"""The pages."""
+"""The pages. Importing a module adds its own."""
 
-from flask import Blueprint, render_template
+from ontodbn.web.pages import assets, data, diagnoses, model, performance, queries, work, worklist
+from ontodbn.web.pages.views import pages
 
-from ontodbn.web.context import service
-
-pages = Blueprint("pages", __name__)
-
-
-@pages.get("/")
-def worklist() -> str:
-    return render_template("worklist.html", cases=service().kb.cases.find(limit=50))
+__all__ = ["assets", "data", "diagnoses", "model", "pages", "performance", "queries", "work", "worklist"]
