@@ -61,7 +61,7 @@ def serve(path: Path) -> dict[str, float]:
             print(f"The server started in {duration(time.perf_counter() - start)}.")
             while True:
                 try:
-                    fetch(address + "outcomes")
+                    fetch(address + "best-hypotheses")
                     break
                 except HTTPError as error:
                     if b"being built" not in error.read():

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
-from typing import TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -23,7 +23,10 @@ from ontodbn.signals.measurements import NO_SERIES, Measurement
 from ontodbn.signals.series import EVERY_ROW, Readings, Series
 from ontodbn.wording import listing
 
-Source: TypeAlias = "Plain | Export"
+if TYPE_CHECKING:
+    from ontodbn.signals.recordings import Recording
+
+Source: TypeAlias = "Plain | Export | Recording"
 
 FEWEST_ROWS, MOST_ROWS = 2**13, 2**16  # to a piece, where there are that many
 END = 2**63 - 1
@@ -36,7 +39,7 @@ def read_readings(
 
     The columns in `labels` are kept as text. Several sources are joined by time, or end to end without one.
     """
-    listed: Sequence[Source] = sources if isinstance(sources, list | tuple) else [sources]  # type: ignore[list-item]
+    listed: Sequence[Any] = sources if isinstance(sources, list | tuple) else [sources]
     if not listed:
         raise ReadingsError("The list of readings is empty; give a file, a DataFrame or a dict.")
     exports = [source if isinstance(source, Export) else Export(source) for source in listed]
