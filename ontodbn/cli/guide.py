@@ -10,6 +10,7 @@ from ontodbn.cli.results import warn_of
 from ontodbn.compiler import Element
 from ontodbn.diagnosis import Diagnosis
 from ontodbn.diagnosis.advice.checks import Check
+from ontodbn.diagnosis.advice.guidance import Question, next_check, recommendation
 from ontodbn.errors import ImpossibleFindingsError, QueryError
 from ontodbn.kb import KnowledgeBase
 from ontodbn.model import load
@@ -80,24 +81,21 @@ def _next_question(result: Diagnosis, answers: list[Answer]) -> tuple[Check, str
     answered = {each.name for each in answers}
     if answers and (left := [name for name in answers[-1].check.reveals if name not in answered]):
         return answers[-1].check, left[0]
-    for incident in result.incidents:
-        if check := incident.advice.next_check:
-            click.echo(f"\n{incident.conclusion}")
-            click.secho(incident.advice.check_text, bold=True)
-            return check, check.reveals[0]
-    return None
+    if (due := next_check(result.incidents)) is None:
+        return None
+    incident, check = due
+    click.echo(f"\n{incident.conclusion}")
+    click.secho(incident.advice.check_text, bold=True)
+    return check, check.reveals[0]
 
 
 def _ask(element: Element) -> str:
     """A command, or a state's name after "=", since a state may be called skip."""
-    term, replies = element.term, dict(COMMANDS)
-    plain = len(term.states) == 2 and term.normal is not None
-    if plain:
-        replies |= dict.fromkeys(("yes", "y"), f"={term.abnormal[0]}") | dict.fromkeys(("no", "n"), f"={term.normal}")
-    replies |= {state.casefold(): f"={state}" for state in term.states}
-    question = (
-        f"Is {element.label} {term.abnormal[0]}? yes, no" if plain else f"{element.label}: {', '.join(term.states)}"
-    )
+    asked, replies = Question.about(element), dict(COMMANDS)
+    if asked.yes_or_no:
+        replies |= {short: f"={state}" for word, state in asked.replies.items() for short in (word, word[0])}
+    replies |= {state.casefold(): f"={state}" for state in element.term.states}
+    question = f"{asked.text} {', '.join(asked.replies)}"
     while True:
         try:
             reply = click.prompt(f"  {printable(question)}, skip, undo or done").strip().casefold()
@@ -120,10 +118,7 @@ def _conclude(result: Diagnosis) -> None:
                 )
             )
         )
-        repair = incident.best_fault if incident.fault_probability >= 0.5 else None
-        click.secho(
-            advice.action_text or f"Recommended: {f'repair {repair.label}' if repair else 'keep running'}.", bold=True
-        )
+        click.secho(recommendation(incident), bold=True)
         for action in advice.actions:
             for number, step in enumerate(action.steps, 1):
                 click.echo(f"  {action.label}:\n" * (number == 1) + f"    {number}. {step}")

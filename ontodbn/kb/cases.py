@@ -61,15 +61,28 @@ class Cases:
         with self._database.reading() as connection:
             return read_events(connection, "case_number = ?", read_case(connection, number).number)
 
+    def filed(self, number: int, limit: int) -> list[tuple[str, str]]:
+        """The ids of a case's diagnoses and when they were stored, newest first. It reads none of their records."""
+        query = """SELECT replace(iri, 'urn:uuid:', ''), stored_at FROM case_diagnosis JOIN diagnosis
+            ON number = diagnosis WHERE case_number = ? ORDER BY diagnosis DESC LIMIT ?"""
+        with self._database.reading() as connection:
+            return connection.execute(query, [number, limit]).fetchall()
+
+    def precedents(self, case: Case) -> list[Case]:
+        """The earlier cases on its machine that found a fault which it found or else proposes, newest first."""
+        clauses = """WHERE place = ? AND number < ? AND EXISTS (SELECT 1 FROM json_each(record, '$.found')
+            WHERE value IN (SELECT value FROM json_each(?))) ORDER BY number DESC"""
+        with self._database.reading() as connection:
+            return read_cases(connection, clauses, case.place, case.number, json.dumps(case.found or case.faults))
+
     def diagnosis(self, number: int) -> Diagnosis:
         """From the case's latest findings and its answers."""
-        return answered(self._diagnoses, case := self.get(number), self._model(case))
+        return answered(self._diagnoses, case := self.get(number), self.model(case))
 
     def actions(self, number: int) -> dict[str, Task]:
         """Those that fix a fault on the case's machines, by name."""
-        model = self._model(case := self.get(number))
-        nodes = [node for machine in {case.asset, *case.machines, ""} for node in model.on_machine.get(machine, ())]
-        faults = sorted(filter(model.faults.__contains__, nodes))
+        model = self.model(case := self.get(number))
+        faults = filter(model.faults.__contains__, nodes_of(model, case))
         return {task.name: task for task in model.tasks.serving(ODB.fixes, faults, model.elements)}
 
     def check(
@@ -88,7 +101,7 @@ class Cases:
             case = replace(
                 case, checks=[*case.checks, check], status="checking" if case.status == "open" else case.status
             )
-            case = with_answers(connection, self._diagnoses, case, self._model(case))
+            case = with_answers(connection, self._diagnoses, case, self.model(case))
             log_event(connection, "checked", by, note, case, **check)
             return save_case(connection, case)
 
@@ -100,14 +113,12 @@ class Cases:
             log_event(connection, "undone", by, note, case, **case.checks[-1])
             status = "open" if case.status == "checking" and len(case.checks) == 1 else case.status
             case = replace(case, checks=case.checks[:-1], status=status)
-            return save_case(
-                connection, with_answers(connection, self._diagnoses, case, self._model(case), always=True)
-            )
+            return save_case(connection, with_answers(connection, self._diagnoses, case, self.model(case), always=True))
 
     def order(self, number: int, actions: Collection[str] | None = None, by: str | None = None, note: str = "") -> Case:
         """Order actions by name, by default those that fix the likeliest faults. The note can describe other work."""
         with self._changing(number) as (connection, case):
-            known, model = self.actions(number), self._model(case)
+            known, model = self.actions(number), self.model(case)
             if actions is None:
                 likely = {model.network.index.get(name) for name in case.faults}
                 actions = [name for name, task in known.items() if likely.intersection(task.nodes)]
@@ -117,7 +128,7 @@ class Cases:
                 )
             if not actions and not note.strip():
                 raise QueryError("The work order is empty; name an action, or describe the work in a note.")
-            log_event(connection, "ordered", by, note, case, actions=_names(actions))
+            log_event(connection, "ordered", by, note, case, actions=_names(actions), diagnosis=case.diagnosis)
             tasks = [known[name].to_dict() for name in _names(actions)]
             return save_case(connection, replace(case, status="ordered", actions=tasks))
 
@@ -132,7 +143,7 @@ class Cases:
     ) -> Case:
         """By default "confirmed" finds the proposed faults and "nothing" rules them out. The rest stay unknown."""
         with self._changing(number) as (connection, case):
-            model = self._model(case)
+            model = self.model(case)
             present = case.faults if found is None and outcome == "confirmed" else _faults(model, found)
             absent = case.faults if ruled_out is None and outcome == "nothing" else _faults(model, ruled_out)
             _check_outcome(outcome, present, absent, note)
@@ -166,7 +177,7 @@ class Cases:
                 raise ConflictError(f"Case {number} is closed; reopen it first.")
             yield connection, case
 
-    def _model(self, case: Case) -> Compiled:
+    def model(self, case: Case) -> Compiled:
         """The version in use of the model that made the case, unless that has lost one of the case's variables."""
         with self._database.reading() as connection:
             made, current = connection.execute(
@@ -177,6 +188,11 @@ class Cases:
         model = self._versions.compiled(current)
         fits = all(name in model.network.index for name in (*case.findings, *case.answers))
         return model if fits else self._versions.compiled(made)
+
+
+def nodes_of(model: Compiled, case: Case) -> list[int]:
+    """The variables on a case's machines, and those on none."""
+    return sorted(node for machine in {case.asset, *case.machines, ""} for node in model.on_machine.get(machine, ()))
 
 
 def _selecting(status: Selection, asset: str | None) -> tuple[str, Sequence[str]]:

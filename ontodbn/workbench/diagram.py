@@ -1,9 +1,11 @@
-"""A model, one asset or one variable's surroundings as a causal diagram in SVG."""
+"""A model, one asset or one variable's surroundings as a causal diagram in SVG, which a page can hold inline."""
 
 import html
 import textwrap
+import threading
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ontodbn.compiler import Cause, Compiled, Element
@@ -20,6 +22,7 @@ STYLES = {  # the shape says the kind too, for those who cannot tell the colours
     "variable": {"shape": "ellipse", "fillcolor": "#eeeeee", "color": "#666666"},
 }
 KEY = "Square: fault.  Rounded: symptom.  Hexagon: condition.  Dashed: a neighbour.  Numbers: priors and strengths."
+_GRAPHVIZ = threading.Lock()  # it keeps its state in globals
 
 
 def draw(model: Compiled, asset: str | None = None, around: str | None = None) -> str:
@@ -50,20 +53,51 @@ def draw(model: Compiled, asset: str | None = None, around: str | None = None) -
             f"The diagram would have {len(nodes):,} variables and {len(links):,} links, and the limits are {MOST_NODES}"
             f" and {MOST_EDGES:,}; draw one --asset, or what lies --around one variable."
         )
-    return _render(model, nodes, links, focus)
+    with canvas("model", KEY) as graph:
+        _fill(graph, model, nodes, links, focus)
+        return as_svg(graph)
 
 
-def _render(
-    model: Compiled, nodes: dict[object, list[int]], links: dict[tuple[object, object], list[Cause]], focus: set[int]
-) -> str:
+@contextmanager
+def canvas(name: str, key: str = "") -> Iterator[Any]:
+    """An empty graph. Its `name` starts every id in the SVG, so that several can share a page."""
     import pygraphviz
 
-    graph = pygraphviz.AGraph(
-        name="model", directed=True, strict=False, rankdir="LR", newrank=True, ranksep=0.7, pad=0.2
-    )
-    graph.graph_attr.update(label=KEY, fontname="Helvetica", fontsize=10, fontcolor="#555555")
-    graph.node_attr.update(fontname="Helvetica", fontsize=11, style="filled", margin="0.12,0.05")
-    graph.edge_attr.update(fontname="Helvetica", fontsize=9, color="#555555", arrowsize=0.7)
+    with _GRAPHVIZ:
+        graph = pygraphviz.AGraph(
+            name=name, directed=True, strict=False, id=name, rankdir="LR", newrank=True, ranksep=0.7, pad=0.2
+        )
+        try:
+            graph.graph_attr.update(label=key, tooltip=" ", fontname="Helvetica", fontsize=10, fontcolor="#555555")
+            graph.node_attr.update(fontname="Helvetica", fontsize=11, style="filled", margin="0.12,0.05")
+            graph.edge_attr.update(fontname="Helvetica", fontsize=9, color="#555555", arrowsize=0.7)
+            yield graph
+        finally:
+            graph.close()
+
+
+def as_svg(graph: Any) -> str:
+    """The svg element alone. Graphviz writes presentation attributes and no styles, as the pages' policy needs."""
+    document = str(graph.draw(format="svg", prog="dot").decode())
+    return document[document.index("<svg") :]
+
+
+def strengths_of(causes: Iterable[Cause]) -> list[float]:
+    return [float(cause.strength.text) for cause in causes if cause.strength]
+
+
+def add_link(graph: Any, source: str, target: str, strengths: Collection[float], **style: str) -> None:
+    width = 0.6 + 1.6 * max(strengths, default=0.25)
+    graph.add_edge(source, target, label=_range(strengths), penwidth=f"{width:.2f}", tooltip=" ", **style)
+
+
+def _fill(
+    graph: Any,
+    model: Compiled,
+    nodes: dict[object, list[int]],
+    links: dict[tuple[object, object], list[Cause]],
+    focus: set[int],
+) -> None:
     ids, groups = {key: f"n{number}" for number, key in enumerate(nodes)}, defaultdict(list)
     for key, copies in nodes.items():
         elements = [model.elements[node] for node in copies]
@@ -71,19 +105,16 @@ def _render(
         if copies[0] not in focus:
             style |= {"style": style.get("style", "filled") + ",dashed", "fillcolor": "white"}
         priors = _range(float(each.numbers.text) for each in elements if each.numbers.predicate == ODB.hasPriorPr)
-        label = _text(*textwrap.wrap(elements[0].term.label, 24), priors)
-        graph.add_node(ids[key], label=label, tooltip=_text(listing([each.name for each in elements])), **style)
+        label = as_label(*textwrap.wrap(elements[0].term.label, 24), priors)
+        graph.add_node(ids[key], label=label, tooltip=as_label(listing([each.name for each in elements])), **style)
         groups[_place(model, elements)].append(ids[key])
     for number, (place, members) in enumerate(groups.items()):
         if place:
             graph.add_subgraph(
-                members, f"cluster{number}", label=_text(place), fontsize=12, style="rounded", color="#bbbbbb"
+                members, f"cluster{number}", label=as_label(place), fontsize=12, style="rounded", color="#bbbbbb"
             )
     for (source, target), causes in links.items():
-        strengths = [float(cause.strength.text) for cause in causes if cause.strength]
-        width = 0.6 + 1.6 * max(strengths, default=0.25)
-        graph.add_edge(ids[source], ids[target], label=_range(strengths), penwidth=f"{width:.2f}", tooltip=" ")
-    return str(graph.draw(format="svg", prog="dot").decode())
+        add_link(graph, ids[source], ids[target], strengths_of(causes))
 
 
 def _place(model: Compiled, elements: list[Element]) -> str:
@@ -99,6 +130,6 @@ def _range(numbers: Iterable[float]) -> str:
     return " to ".join(dict.fromkeys(f"{number:.3g}" for number in ordered[:1] + ordered[-1:]))
 
 
-def _text(*lines: str) -> str:
+def as_label(*lines: str) -> str:
     """Graphviz obeys backslashes, entities and text in angle brackets, none of which a label may trigger."""
     return "\\n".join(html.escape(line).replace("\\", "\\\\") for line in lines if line)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, TypeVar
 
 from flask import Blueprint, Response, flash, g, make_response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -29,7 +29,7 @@ class Fields(BaseModel):
 
 
 def _with_fields(view: Callable[..., Any], name: str, source: Callable[[], MultiDict[str, str]]) -> Callable[..., Any]:
-    if (model := get_type_hints(view).get(name)) is None:
+    if (model := view.__annotations__.get(name)) is None:
         return view
     lists = {key for key, field in model.model_fields.items() if isinstance(field.default, list)}
 
