@@ -178,7 +178,7 @@ class Cases:
             yield connection, case
 
     def model(self, case: Case) -> Compiled:
-        """The version in use of the model that made the case, unless that has lost one of the case's variables."""
+        """The version in use of the model that made the case, unless it lacks one of its variables or checks."""
         with self._database.reading() as connection:
             made, current = connection.execute(
                 """SELECT made.version, current.version FROM diagnosis JOIN model AS made USING (version)
@@ -187,6 +187,7 @@ class Cases:
             ).fetchone()
         model = self._versions.compiled(current)
         fits = all(name in model.network.index for name in (*case.findings, *case.answers))
+        fits &= all(name in model.network.index or name in model.check_names for name in case.cannot)
         return model if fits else self._versions.compiled(made)
 
 

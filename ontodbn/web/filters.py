@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from ontodbn.wording import amount, counted, listing, percent
+from ontodbn.wording import amount, counted, listing, odds, percent
 
 _SPANS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
@@ -34,5 +34,5 @@ def sentence(text: str) -> str:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    each.__name__: each for each in (ago, amount, counted, listing, percent, sentence, when)
+    each.__name__: each for each in (ago, amount, counted, listing, odds, percent, sentence, when)
 }

@@ -2,16 +2,17 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from ontodbn.bayes.structure import reach
 from ontodbn.compiler import Compiled
 from ontodbn.diagnosis.records import Record
 from ontodbn.wording import percent
 from ontodbn.workbench.diagram import STYLES, add_link, as_label, as_svg, canvas, strengths_of
 
-MOST_RIVALS, MOST_BOXES = 4, 16  # faults beside those of the best explanation; boxes of faults, and of the rest
+MOST_RIVALS, MOST_BOXES = 4, 16  # kinds of fault beside the best explanation; boxes of faults, and of the rest
 FEWEST_MERGED = 3  # copies of one term that are drawn as one box
 SHADES = ((0.8, "#a8321f"), (0.5, "#ee9480"), (0.2, "#f7bfb2"), (0.05, "#fde2dd"), (0.0, "#ffffff"))
 
@@ -35,14 +36,7 @@ def draw_incident(
     name: str,
 ) -> str:
     """The best explanation with its chains, and its likeliest rivals. `link` gives each variable's address."""
-    best = best_explanation(incident) or defaultdict(list)
-    reasons, index = [*best["explains"], *best["against"]], model.network.index
-    told = dict.fromkeys([*best["faults"], *(each for reason in reasons for each in reason["chain"])])
-    rivals = sorted((each for each in incident["suspects"] if each not in told), key=lambda each: -chances[each])
-    groups: dict[object, list[str]] = defaultdict(list)
-    for each in dict.fromkeys([*incident["findings"], *told, *rivals[:MOST_RIVALS], *best["unmeasured"]]):
-        groups[model.elements[index[each]].term, findings.get(each, {}).get("state"), each in told].append(each)
-    merged = [part for names in groups.values() for part in ([names] if len(names) >= FEWEST_MERGED else zip(names))]
+    index, (merged, told) = model.network.index, _choose(model, incident, chances, findings)
     faults = [names for names in merged if index[names[0]] in model.faults]
     shown = faults[:MOST_BOXES] + [names for names in merged if index[names[0]] not in model.faults][:MOST_BOXES]
     box_of = {index[each]: number for number, names in enumerate(shown) for each in names}
@@ -52,10 +46,33 @@ def draw_incident(
             source = model.elements[parent].name
             causes = (cause for cause in model.elements[node].causes if cause.name == source)
             links.setdefault((box_of[parent], box, source in told), set()).update(strengths_of(causes))
-    places = len({model.machines[node] for node in box_of}) > 1
+    repeated = len({model.elements[index[names[0]]].term for names in shown}) < len(shown)
+    places = repeated or len({model.machines[node] for node in box_of}) > 1
     boxes = tuple(_box(model, list(names), chances, findings, link(names[0]), places) for names in shown)
     key = f"{len(merged) - len(shown):,} more are left out." * (len(merged) > len(shown))
     return _lay_out(name, key, boxes, tuple((*ends, frozenset(each)) for ends, each in links.items()))
+
+
+def _choose(
+    model: Compiled, incident: Record, chances: Mapping[str, float], findings: Mapping[str, Record]
+) -> tuple[list[Sequence[str]], Collection[str]]:
+    """The variables of each box, the most telling first, and those on the best explanation's chains."""
+    best = best_explanation(incident) or defaultdict(list)
+    reasons, index = [*best["explains"], *best["against"]], model.network.index
+    told = dict.fromkeys([*best["faults"], *(each for reason in reasons for each in reason["chain"])])
+    rivals = sorted((each for each in incident["suspects"] if each not in told), key=lambda each: -chances[each])
+    leading = list(dict.fromkeys(model.elements[index[each]].term for each in rivals))[:MOST_RIVALS]
+    drawn = [index[each] for each in rivals if model.elements[index[each]].term in leading]
+    upstream = reach(model.network.parents, [index[each] for each in incident["findings"]])
+    between = sorted(upstream & reach(model.network.children, drawn))  # so that no rival hangs in the air
+    rivals = [model.elements[node].name for node in (*drawn, *between)]
+    groups: dict[object, list[str]] = defaultdict(list)
+    for each in dict.fromkeys([*incident["findings"], *told, *rivals, *best["unmeasured"]]):
+        groups[model.elements[index[each]].term, findings.get(each, {}).get("state"), each in told].append(each)
+    merged: list[Sequence[str]] = [
+        part for names in groups.values() for part in ([names] if len(names) >= FEWEST_MERGED else zip(names))
+    ]
+    return merged, told
 
 
 def _box(

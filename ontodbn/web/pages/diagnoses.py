@@ -92,7 +92,7 @@ def _explained(stored: str, focus: Focus | None, view: View, endpoint: str, **pl
         kept = {
             n: s for n, s in (assumed | (changes or {})).items() if n not in (changes or {}) or s != recorded.get(n)
         }
-        given = {"assume": [f"{name}={state or ''}" for name, state in kept.items()], "first": view.first}
+        given: Data = {"assume": [f"{name}={state or ''}" for name, state in kept.items()], "first": view.first}
         return url_for(endpoint, **place, **(given | {"full": 1 if view.full else None} | options))
 
     def source(name: str) -> str:
@@ -127,9 +127,10 @@ def _origin(record: Record) -> Data:
 
 def _in_full(shown: Explanation, incident: Record, most: int | None) -> Data:
     groups, weights = shown.evidence(incident), incident.get("weights", ())
+    complete = len(incident["hypotheses"]) == 2 ** len(incident["suspects"])
     return incident | {
         "best": best_explanation(incident),
-        "covered": min(sum(each["probability"] for each in incident["hypotheses"]), 1.0),
+        "covered": 1.0 if complete else min(sum(each["probability"] for each in incident["hypotheses"]), 1.0),
         "evidence": {
             key: {"count": len(each), "rows": shown.rows(each, weights, most)} for key, each in groups.items()
         },
@@ -137,5 +138,8 @@ def _in_full(shown: Explanation, incident: Record, most: int | None) -> Data:
 
 
 def _past(**resembling: Any) -> list[Hit]:
+    """Work orders, and cases that were inspected and share a finding: a word in common is too little."""
     hits = service().kb.similar(**resembling, top=5 * MOST_SIMILAR)
-    return [hit for hit in hits if hit.kind == "order" or hit.outcome][:MOST_SIMILAR]
+    return [hit for hit in hits if hit.kind == "order" or (hit.findings and hit.outcome not in (None, "uninspected"))][
+        :MOST_SIMILAR
+    ]

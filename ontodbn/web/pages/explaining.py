@@ -100,7 +100,7 @@ class Explanation:
 
     def _row(self, variable: Record, weights: Sequence[Record]) -> Record:
         name, reason = variable["name"], variable.get("reason", {})
-        finding = self.findings.get(name, {"state": None, "text": self[name].label})
+        finding: Record = self.findings.get(name, {"state": None, "text": self[name].label})
         return finding | {
             "name": name,
             "label": self[name].label,

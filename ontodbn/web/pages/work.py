@@ -41,7 +41,7 @@ def work_order(number: int) -> Data:
         fixes = {fault: suspects.get(fault) for fault in (model.elements[node].name for node in task.nodes)}
         data["choices"].append(task.to_dict() | {"fixes": fixes, "recommended": name in recommended})
     data["choices"].sort(key=lambda each: (not each["recommended"], -max(p or 0 for p in each["fixes"].values())))
-    return data | {"conclusion": shown.conclusion, "advice": [each["text"] for each in advice]}
+    return data | {"conclusion": shown.conclusion, "check_first": any(each["next_check"] for each in advice)}
 
 
 def _suspects(shown: Explanation, case: Case) -> dict[str, float]:
