@@ -96,7 +96,7 @@ def _box(
         said = "not measured"
         style |= {"style": style.get("style", "filled") + ",dashed", "fillcolor": "white", "fontcolor": "#555555"}
     label = f"{element.term.label} × {len(names):,}" if names[1:] else element.label if places else element.term.label
-    return _Box((*textwrap.wrap(label, 28), said), link, tuple(style.items()))
+    return _Box((*textwrap.wrap(label, 20, break_on_hyphens=False), said), link, tuple(style.items()))
 
 
 @lru_cache(256)
@@ -104,7 +104,7 @@ def _lay_out(
     name: str, key: str, boxes: tuple[_Box, ...], links: tuple[tuple[int, int, bool, frozenset[float]], ...]
 ) -> str:
     with canvas(name, key) as graph:
-        graph.graph_attr.update(nodesep=0.15, ranksep=0.55, pad=0.05)
+        graph.graph_attr.update(nodesep=0.2, ranksep=0.3, pad=0.05)
         for number, box in enumerate(boxes):
             tooltip = as_label(" ".join(box.lines))
             graph.add_node(f"n{number}", label=as_label(*box.lines), URL=box.link, tooltip=tooltip, **dict(box.style))

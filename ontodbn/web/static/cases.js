@@ -31,9 +31,10 @@ document.addEventListener("click", (event) => {
   swap(link.href);
 });
 
-// The second tap of a double tap can land on the next check's page, and must not answer that.
-document.querySelector(".guide")?.addEventListener("submit", (event) => {
-  if (navigator.maxTouchPoints && performance.now() < 500) event.preventDefault();
+// The second of two quick taps can land on the next page, and must not answer or undo there.
+document.querySelector(".guide")?.addEventListener("click", (event) => {
+  const early = event.pointerType === "touch" && performance.now() < 500;
+  if (event.target.closest("button") && (early || event.detail > 1)) event.preventDefault();
 });
 
 for (const button of document.querySelectorAll("[data-print]")) {
