@@ -93,7 +93,8 @@ def _explained(stored: str, focus: Focus | None, view: View, endpoint: str, **pl
             n: s for n, s in (assumed | (changes or {})).items() if n not in (changes or {}) or s != recorded.get(n)
         }
         given: Data = {"assume": [f"{name}={state or ''}" for name, state in kept.items()], "first": view.first}
-        return url_for(endpoint, **place, **(given | {"full": 1 if view.full else None} | options))
+        given |= {"full": 1 if view.full else None, **options}
+        return url_for(endpoint, **place, **given)
 
     def source(name: str) -> str:
         return url_for("pages.variable", name=name, version=shown.model.version)
