@@ -23,10 +23,15 @@ class _Override:
     statement: Statement
 
 
+def _slot(key: NamedNode) -> NamedNode:
+    return ODB.hasPriorPr if key in NUMBERS else key
+
+
 class Overrides:
     def __init__(self, plant: Plant, terms: Mapping[Value, Term], links: Mapping[tuple[object, ...], Link]) -> None:
         self._plant, self._terms, self._links = plant, terms, links
         self._found: dict[tuple[Subject, NamedNode], dict[Asset, list[_Override]]] = {}
+        self._revised: dict[tuple[Subject, NamedNode], Statement] = {}  # for all assets
 
     def read(self, node: Resource) -> None:
         ontology = self._plant.ontology
@@ -42,6 +47,12 @@ class Overrides:
         stated = [key for key in (*TERM_SETTINGS, *TASK_SETTINGS, ODB.hasCondPr) if ontology.objects(node, key)]
         if not stated or not set(stated) <= set(keys):
             raise ontology.error(node, "restates nothing that fits", f"give it {' or '.join(map(local_name, keys))}")
+        if ontology.is_a(node, ODB.Revision) and not ontology.objects(node, ODB.appliesTo):
+            for key in stated:
+                new = ontology.required(node, key)
+                if not same_value(old := self._revised.setdefault((subject, _slot(key)), new), new):
+                    raise new.error(f"revises to {new.text} what {old.file} revises to {old.text}", "keep one")
+            return
         terms = (
             [subject]
             if isinstance(subject, Term)
@@ -58,9 +69,8 @@ class Overrides:
                 )
             for key in stated:
                 override = _Override(target.object, ontology.required(node, key))
-                slot = ODB.hasPriorPr if key in NUMBERS else key
                 for asset in assets:
-                    self._found.setdefault((subject, slot), defaultdict(list))[asset].append(override)
+                    self._found.setdefault((subject, _slot(key)), defaultdict(list))[asset].append(override)
 
     def _subject(self, node: Resource) -> Subject | None:
         ontology = self._plant.ontology
@@ -81,13 +91,15 @@ class Overrides:
 
     def find(self, subject: Subject, key: NamedNode, *assets: Asset) -> Statement | None:
         """The most specific override for these assets, if there is one. `hasPriorPr` stands for all the NUMBERS."""
+        general = self._revised.get((subject, key)) if self._revised else None
         if not self._found or (found := self._found.get((subject, key))) is None:
-            return None
+            return general
         overrides = [override for asset in assets for override in found.get(asset, ())]
         best = [one for one in overrides if not any(self._plant.is_narrower(o.target, one.target) for o in overrides)]
+        best = [one for one in best if self._plant.ontology.is_a(one.statement.subject, ODB.Revision)] or best
         for rival in best[1:]:
             if not same_value(best[0].statement, rival.statement):
                 targets = f"{local_name(best[0].target)} and {local_name(rival.target)}"
                 name = self._plant.name(assets[-1])
                 raise rival.statement.error(f"differs between {targets}, and both cover {name}", f"keep one for {name}")
-        return best[0].statement if best else None
+        return best[0].statement if best else general

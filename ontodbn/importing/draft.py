@@ -15,7 +15,7 @@ from ontodbn.compiler.assets import Plant
 from ontodbn.errors import ModelError, Problems, TableError
 from ontodbn.formats.writing import write_file
 from ontodbn.importing.sheets import File, key, words
-from ontodbn.ontology import ODB, OWL, PREFIXES, RDF, RDFS, Resource, apply_rules, local_name, read_ontology
+from ontodbn.ontology import ODB, OWL, PREFIXES, RDF, RDFS, Ontology, Resource, apply_rules, local_name, read_ontology
 from ontodbn.ontology.namespaces import SKOS
 from ontodbn.ontology.turtle import LETTERS, Description, Object, write_turtle
 from ontodbn.wording import printable
@@ -49,11 +49,12 @@ def camel(text: str, most: int = MOST_WORDS) -> str:
 
 
 class Draft:
-    def __init__(self, sheet: File, models: Iterable[File], base: str = BASE) -> None:
+    def __init__(self, sheet: File, models: Iterable[File | Ontology], base: str = BASE) -> None:
         if not re.fullmatch(r"[A-Za-z][\w+.-]*:[^\s<>\"{}|\\^`#%\[\]]+[#/]", base):
             raise TableError(f"{base} cannot start a name; give an IRI that ends in # or /, such as {BASE}.")
         self.sheet, self.base, self.models = Path(sheet), base, list(models)
-        self.ontology = read_ontology(self.models)
+        read = [each for each in self.models if isinstance(each, Ontology)]
+        self.ontology = read[0] if read else read_ontology(m for m in self.models if not isinstance(m, Ontology))
         apply_rules(self.ontology, problems := Problems())
         if problems.errors:
             raise ModelError(*problems.errors)

@@ -12,13 +12,13 @@ from ontodbn.importing.draft import BASE, Draft, Fact, Imported, camel
 from ontodbn.importing.items import Items, Place
 from ontodbn.importing.modes import Mode, entries, is_mark, read_modes
 from ontodbn.importing.sheets import Columns, File, Row, numbered, phrase, says_nothing
-from ontodbn.ontology import ODB, RDF, RDFS, local_name
+from ontodbn.ontology import ODB, RDF, RDFS, Ontology, local_name
 from ontodbn.wording import counted, listing, printable
 
 
 def fmea(
     path: File,
-    *models: File,
+    *models: File | Ontology,
     sheet: str | None = None,
     columns: Columns | None = None,
     item: str | None = None,

@@ -2,13 +2,15 @@
 
 import json
 import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 from ontodbn.compiler import Compiled, compile_ontology
-from ontodbn.errors import NotFoundError
+from ontodbn.errors import ConflictError, NotFoundError
 from ontodbn.kb.database import Database
 from ontodbn.kb.events import Event, log_event, now, read_events
 from ontodbn.kb.graphs import pack, put_graph
@@ -75,12 +77,40 @@ class Versions:
         with self._database.reading() as connection:
             return read_events(connection, "kind IN ('loaded', 'served')")
 
-    def serve(self, model: Compiled | str, by: str | None = None, note: str = "", kind: str = "served") -> str:
+    def edits(self, version: str) -> dict[str, str]:
+        """The digests of a version's files that are not the engineer's, each with that of the one it replaces or ""."""
+        query = """SELECT json_extract(details, '$.edits') FROM event WHERE json_extract(details, '$.version') = ?
+            AND kind IN ('loaded', 'served') AND (kind = 'loaded' OR json_extract(details, '$.edits') IS NOT NULL)
+            ORDER BY number DESC"""
+        with self._database.reading() as connection:
+            (edits,) = connection.execute(query, [version]).fetchone() or [None]
+        return dict(json.loads(edits or "{}"))
+
+    @contextmanager
+    def unmoved(self, version: str | None) -> Iterator[None]:
+        """A transaction that starts only if this version is still the served one."""
+        with self._database.writing():
+            if (served := self.served()) not in (None, version):
+                raise ConflictError(
+                    f"Version {served} has been served meanwhile; look at it, and make the change again."
+                )
+            yield
+
+    def serve(
+        self,
+        model: Compiled | str,
+        by: str | None = None,
+        note: str = "",
+        kind: str = "served",
+        edits: Mapping[str, str] | None = None,
+    ) -> str:
         """Serve a new model, or roll back to a stored version. A running server follows within a second."""
         model = self.compiled(model) if isinstance(model, str) else model
         with self._database.writing() as connection:
             self.use(connection, model)
-            log_event(connection, kind, by, note, version=model.version)
+            log_event(
+                connection, kind, by, note, None, version=model.version, **({} if edits is None else {"edits": edits})
+            )
         return model.version
 
     def use(self, connection: sqlite3.Connection, model: Compiled) -> None:

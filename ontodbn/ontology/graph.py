@@ -122,6 +122,10 @@ class Ontology:
                 for value, source in values.items():
                     yield Triple(subject, predicate, value), source
 
+    def facts(self, subject: Value) -> list[tuple[NamedNode, Any, str]]:
+        """Each predicate and value of one subject, with its source."""
+        return [(key, *each) for key, values in self._facts.get(subject, {}).items() for each in values.items()]
+
     def is_inferred(self, source: str) -> bool:
         """Whether a triple's source is one of the bundled rules."""
         return source in self._rules

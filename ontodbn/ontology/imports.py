@@ -20,12 +20,13 @@ from ontodbn.wording import listing, printable
 
 CATALOG = "catalog-v001.xml"
 _LIBRARY = ONTOLOGIES / "library"
+IN_LIBRARY = "ontologies/library/"  # starts the name of each of its files
 
 
 def with_imports(named: Sequence[Parsed], present: Iterable[str]) -> list[Parsed]:
     """These files and all that they import at any remove, each once. The ontologies in `present` are not sought."""
     files, missing = list(named), list[tuple[str, ModelError]]()
-    known = set(present).union(*map(_names, named))
+    known = set(present).union(*map(names, named))
     finder = _Finder([file.path.parent for file in named if file.path])
     paths = {file.path.resolve() for file in named if file.path}
     for importer in files:  # which grows
@@ -34,7 +35,7 @@ def with_imports(named: Sequence[Parsed], present: Iterable[str]) -> list[Parsed
                 if (path := finder.find(iri, importer)).resolve() not in paths:
                     files.append(finder.read(path))
                     paths.add(path.resolve())
-                    known |= _names(files[-1])
+                    known |= names(files[-1])
                 known.add(_key(iri))
             except ModelError as error:  # though a later importer may know where it is
                 missing.append((_key(iri), error))
@@ -43,11 +44,26 @@ def with_imports(named: Sequence[Parsed], present: Iterable[str]) -> list[Parsed
     return files
 
 
+def with_library(named: Sequence[Parsed], present: Iterable[str], kept: Iterable[Parsed]) -> list[Parsed]:
+    """Like `with_imports` for files that a visitor sent: only the library is sought, first in the copies `kept`."""
+    finder = _Finder([])
+    library = {name: file for file in (*map(finder.read, _LIBRARY.glob("*.ttl")), *kept) for name in names(file)}
+    files, known = list(named), set(map(_key, present)).difference(library).union(*map(names, named))
+    for importer in files:  # which grows
+        for iri in (iri for iri in _imports(importer) if _key(iri) not in known):
+            if (found := library.get(_key(iri))) is None:
+                message = printable(f"imports <{iri}>, which is neither among the model's files nor in the library")
+                raise ModelError(Problem(importer.name, "the ontology", message, "upload that file with it"))
+            files.append(found)
+            known |= names(found)
+    return files
+
+
 def _key(iri: str) -> str:
     return unquote(iri).rstrip("#/")
 
 
-def _names(file: Parsed) -> set[str]:
+def names(file: Parsed) -> set[str]:
     """The IRIs by which a file can be imported."""
     headers = [triple.subject for triple in file.triples if triple.object == OWL.Ontology]
     versions = [triple.object for triple in file.triples if triple.predicate == OWL.versionIRI]
@@ -108,7 +124,7 @@ class _Finder:
         if path not in self._parsed:
             self._parsed[path] = read_file(path, read_bytes(path))
         if (full := path.resolve()).is_relative_to(library := _LIBRARY.resolve()):
-            return replace(self._parsed[path], name=f"ontologies/library/{full.relative_to(library).as_posix()}")
+            return replace(self._parsed[path], name=f"{IN_LIBRARY}{full.relative_to(library).as_posix()}")
         return self._parsed[path]
 
     def _catalog(self, folder: Path) -> dict[str, list[str]]:
@@ -123,7 +139,7 @@ class _Finder:
         for path in sorted(folder.glob("[!.]*")):
             if path.suffix.lower() in SUFFIXES and path.is_file():
                 try:
-                    if _key(iri) in _names(self.read(path)):
+                    if _key(iri) in names(self.read(path)):
                         yield path
                 except ModelError as error:
                     broken += error.problems if path.stem.casefold() in _key(iri).casefold() else ()

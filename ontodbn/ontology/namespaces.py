@@ -49,4 +49,8 @@ def local_name(node: Value | Triple) -> str:
         return node.value
     if isinstance(node, Triple):  # RDF 1.2 allows one as a value
         return str(node)
-    return unquote(node.value.rstrip("#/").rpartition("#")[2].rpartition("/")[2].rpartition(":")[2])
+    return name_in(node.value)
+
+
+def name_in(iri: str) -> str:
+    return unquote(iri.rstrip("#/").rpartition("#")[2].rpartition("/")[2].rpartition(":")[2])

@@ -1,4 +1,4 @@
-"""The model that is served: it follows its files, and roll-backs in the knowledge base."""
+"""The model that is served: it follows its files, approved proposals, and roll-backs in the knowledge base."""
 
 import logging
 import threading
@@ -8,13 +8,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from ontodbn import formats
-from ontodbn.errors import ModelError, Problem
+from ontodbn.compiler import Compiled
+from ontodbn.errors import ConflictError, ModelError, Problem
 from ontodbn.kb.events import SYSTEM
 from ontodbn.kb.versions import Versions
 from ontodbn.model import Model
 from ontodbn.ontology.endpoints import is_endpoint
 from ontodbn.ontology.imports import CATALOG
 from ontodbn.ontology.loading import SUFFIXES
+from ontodbn.service.proposals import Proposal, carry_over
 from ontodbn.workbench.review import Review
 
 log = logging.getLogger("ontodbn")
@@ -31,6 +33,7 @@ class Serving:
         self._lock = threading.Lock()
         self._seen = self._read = self._stamps()
         self.problems: list[Problem] = []
+        self.held: Compiled | None = None  # the files, when they are sound but clash with edits made on the pages
         loaded = self._load() if sources else None
         if (served := versions.served() or (None if sources else versions.last_used())) is None:
             raise ModelError(
@@ -55,20 +58,57 @@ class Serving:
             if (served := self._versions.served()) and served != self.model.version:
                 self.model = loaded if loaded and loaded.version == served else Model(self._versions.compiled(served))
                 log.info("Serving version %s.", served)
+                if self.held:
+                    self._read = {}  # the clash may be gone
+
+    def approve(self, proposal: Proposal, by: str, why: str) -> str:
+        """Store and serve a proposal, unless it fails its checks or the served version has moved since it was made."""
+        if (model := proposal.review.model) is None or proposal.errors:
+            raise ModelError(*proposal.errors)
+        if model.version == proposal.base:
+            raise ConflictError("The served version already has exactly this; there is nothing to change.")
+        with self._versions.unmoved(proposal.base):
+            self._versions.serve(model, by, why, edits=proposal.edits)
+        self.follow()
+        return model.version
+
+    def drop_edits(self, base: str, by: str, why: str) -> None:
+        """Settle a clash by serving the files alone. The version with the edits stays stored."""
+        if (files := self.held) is None:
+            raise ConflictError("The files no longer clash with any edit; reload the page.")
+        with self._versions.unmoved(base):
+            self._versions.serve(files, by, why, "loaded")
+        self.problems, self.held = [each for each in self.problems if each.severity != "error"], None
+        self.follow()
 
     def _load(self) -> Model | None:
         stamps, review = self._seen, self._examine()
-        self.problems = review.problems
+        self.problems, self.held = review.problems, None
         if review.model is None or review.errors:
             if self._versions.served():
                 log.error("The files fail their checks, so the last good version stays:\n%s", ModelError(*self.errors))
             self._read = stamps
             return None
         if review.model.version != self._versions.served("loaded"):
-            self._versions.serve(review.model, SYSTEM, "Read from its files.", "loaded")
+            self._serve_files(review.model)
         self._imported = list(review.model.ontology.paths.values())
         self._seen = self._read = self._stamps() | stamps  # an edit made meanwhile is still to be read
         return Model(review.model)
+
+    def _serve_files(self, files: Compiled) -> None:
+        served = self._versions.served()
+        try:
+            carried = carry_over(self._versions, served, files) if served else None
+        except ModelError as clash:
+            log.error("The files clash with edits made on the pages, so the served version stays:\n%s", clash)
+            self.problems, self.held = [*clash.problems, *self.problems], files
+            return
+        with self._versions.unmoved(served):  # or else the files stay unread, and are tried again
+            self._versions.serve(files, SYSTEM, "Read from its files.", "loaded")
+            if carried:
+                note = " ".join(["Carried over the edits made on the pages.", *map(str, carried.masked)])
+                self._versions.serve(carried.model, SYSTEM, note, edits=carried.edits)
+                self.problems = [*carried.masked, *self.problems]
 
     def _stamps(self) -> dict[Path, tuple[int, int]]:
         """Of the files that were named or imported, and those beside them that an import could come to mean."""

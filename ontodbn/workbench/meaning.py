@@ -23,7 +23,8 @@ COMPILED |= {ODB.hasSym, ODB.hasCause, ODB.hasCondition, ODB.cause, ODB.effect, 
 COMPILED |= {ODB.along, ODB.within, ODB.causeState, ODB.effectState}
 COMPILED |= {OWL.annotatedSource, OWL.annotatedProperty, OWL.annotatedTarget}
 DECLARATIONS = {OWL.NamedIndividual, OWL.Class, OWL.ObjectProperty, OWL.DatatypeProperty, OWL.AnnotationProperty}
-DECLARATIONS |= {OWL.Axiom, ODB.Link, ODB.Override, ODB.Fault, ODB.Symptom, ODB.Condition, ODB.Variable}
+DECLARATIONS |= {OWL.Axiom, ODB.Link, ODB.Override, ODB.Revision}
+DECLARATIONS |= {ODB.Fault, ODB.Symptom, ODB.Condition, ODB.Variable}
 DEEPEST = 12  # of blank nodes within blank nodes
 
 

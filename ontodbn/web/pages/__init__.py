@@ -1,6 +1,33 @@
 """The pages. Importing a module adds its own."""
 
-from ontodbn.web.pages import assets, data, diagnoses, guide, model, performance, queries, work, worklist
+from ontodbn.web.pages import (
+    assets,
+    changes,
+    data,
+    diagnoses,
+    guide,
+    model,
+    performance,
+    queries,
+    sensitivity,
+    versions,
+    work,
+    worklist,
+)
 from ontodbn.web.pages.views import pages
 
-__all__ = ["assets", "data", "diagnoses", "guide", "model", "pages", "performance", "queries", "work", "worklist"]
+__all__ = [
+    "assets",
+    "changes",
+    "data",
+    "diagnoses",
+    "guide",
+    "model",
+    "pages",
+    "performance",
+    "queries",
+    "sensitivity",
+    "versions",
+    "work",
+    "worklist",
+]

@@ -4,7 +4,18 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
 
-from flask import Blueprint, Response, flash, g, make_response, redirect, render_template, request, url_for
+from flask import (
+    Blueprint,
+    Response,
+    after_this_request,
+    flash,
+    g,
+    make_response,
+    redirect,
+    render_template,
+    request,
+    url_for,
+)
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import to_json
@@ -87,6 +98,18 @@ def action(rule: str, role: Role, form_page: Render) -> Callable[[Handler], Hand
         return handler
 
     return register
+
+
+def with_error(error: OntodbnError) -> Data:
+    """For a page that shows its own failure above its form, with the failure's status."""
+    status, g.error = explain(error)
+
+    @after_this_request
+    def set_status(response: Response) -> Response:
+        response.status_code = status
+        return response
+
+    return {"error": g.error}
 
 
 def done(message: str | None, endpoint: str, **values: Any) -> ResponseReturnValue:
