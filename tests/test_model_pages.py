@@ -99,6 +99,17 @@ def test_a_changed_library_number_downloads_as_the_same_model(service, tmp_path)
     assert service.model.version == first
 
 
+def test_numbers_of_a_variable_with_several_states_and_a_decimal_comma(service):
+    visitor = visit(service)
+    change(visitor, "GearWear", "0.9, 0.07, 0.03")
+    severe = next(each for each in visitor.data("/model/variables/HotOil")["causes"] if each["cause"]["state"])
+    change(visitor, "HotOil", "0.45", link=severe["id"])
+    change(visitor, "RecentStart", "0,2")
+    assert service.model["Gearbox1.GearWear"].numbers.text == "0.9, 0.07, 0.03"
+    assert "0.45" in [cause.strength.text for cause in service.model["Gearbox1.HotOil"].causes]
+    assert written(service, "Fan1.RecentStart") == 0.2
+
+
 def test_a_revision_yields_only_to_a_more_specific_override(write):
     plant = ":P a owl:Class ; rdfs:subClassOf odb:Equipment . :A a :P . :B a :P . :C a :P ."
     plant += ":F a odb:Fault ; odb:appliesTo :P ; odb:hasPriorPr 0.1 ."

@@ -1,5 +1,6 @@
 """The files that a changed probability or an FMEA sheet comes to, for `propose`."""
 
+import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
@@ -30,7 +31,7 @@ def revised(
     key: list[tuple[NamedNode, Any]]
     if isinstance(subject, Term):
         key = [(ODB.overrides, subject.node)]
-        predicate = ODB.hasPriorPr if len(subject.abnormal) == 1 and "," not in (value or "") else NUMBERS[1]
+        predicate = ODB.hasPriorPr if len(subject.abnormal) == 1 else NUMBERS[1]
     else:
         states = (
             (ODB.causeState, subject.cause_state, subject.cause),
@@ -53,7 +54,7 @@ def revised(
 
 def _number(text: str) -> float:
     try:
-        if "_" not in text and 0 <= (number := float(text.replace("%", "e-2").replace(" e", "e"))) <= 1:
+        if "_" not in text and 0 <= (number := float(re.sub(r"\s*%$", "e-2", text).replace(",", "."))) <= 1:
             return number
     except ValueError:
         pass
@@ -89,4 +90,6 @@ def imported_sheet(
             imported = fmea(path, *fitted, **options)
         except OntodbnError as error:
             raise TableError(str(error).replace(str(path), name)) from None
-    return {turtle: imported.turtle.encode()}, imported.remarks
+    return {turtle: imported.turtle.encode()}, [
+        re.sub(r"--(?=[a-z])", "the option ", remark) for remark in imported.remarks
+    ]

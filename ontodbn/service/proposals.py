@@ -77,7 +77,8 @@ def _propose(before: Compiled, edits: Mapping[str, str], offered: Mapping[str, b
     old, edits, replaced = before.ontology, dict(edits), dict[str, str | None]()
     rules = {name: content for name, content in old.files.items() if name.lower().endswith(".rq")}
     own = {name: _parsed(old, name, content) for name, content in old.files.items() if name not in rules}
-    library = [own.pop(name) for name in list(own) if name.startswith(IN_LIBRARY)]
+    present = [node.value for _, node in old.pairs(OWL.imports)]  # among its files, though perhaps by a catalog's name
+    library = [own.pop(n) for n in list(own) if n.startswith(IN_LIBRARY) and not names(own[n]).isdisjoint(present)]
     try:
         for name, content in offered.items():
             replaced[name] = target = _replaced(old, name, content, own)
@@ -89,8 +90,6 @@ def _propose(before: Compiled, edits: Mapping[str, str], offered: Mapping[str, b
             if (origin := edits.pop(was, was)) != digest(content):
                 edits[digest(content)] = origin
             own[place] = _parsed(old, place, content)
-        # What the version imports is among its files, though perhaps by a catalog's name for it.
-        present = [node.value for _, node in old.pairs(OWL.imports)]
         present += [node.value for node in restore_ontology({}, {}).instances(OWL.Ontology)]
         files = {file.name: file.content for file in with_library(list(own.values()), present, library)}
         return Proposal(before, review(rebuilt(old, files | rules), False), replaced, edits)

@@ -24,6 +24,7 @@ from ontodbn.web.pages.versions import Reasoned, differences
 from ontodbn.web.pages.views import Data, Fields, action, done, page
 from ontodbn.wording import printable
 from ontodbn.workbench.catalogue import Uses, catalogue
+from ontodbn.workbench.meaning import network_facts
 
 MOST_WAITING = 4  # proposals, each of which holds a whole model
 SHEETS = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
@@ -101,11 +102,7 @@ def revise(name: str, form: Revision) -> ResponseReturnValue:
     target = scopes[form.scope] if form.scope else None
     files = revised(compiled, subject, target, None if form.withdraw else form.value, why)
     proposal = propose(versions, form.base, files)
-    if (
-        not form.withdraw
-        and proposal.difference
-        and not any(each.aspect in ("prior", "strength") for each in proposal.difference.changes)
-    ):
+    if not form.withdraw and (new := proposal.review.model) and network_facts(new) == network_facts(compiled):
         raise OntodbnError("This changes no number: it has that value, or a more specific one wins; name its asset.")
     version = service().serving.approve(proposal, account().name, why)
     return done(f"Version {version[:8]} is now served.", "pages.model_version", name=version, against=form.base)
