@@ -1,6 +1,7 @@
 """A simulated history of a plant, for the benchmarks that need a large knowledge base.
 
-Each episode plants one fault, and has a few diagnoses of its symptoms an hour apart. All but the latest are closed out.
+Each episode plants one fault, and has a few diagnoses of its symptoms an hour apart.
+All but the latest are closed out: about a dozen stay open, or one for every seven machines of a large plant.
 """
 
 import random
@@ -26,7 +27,8 @@ PEOPLE = [f"technician{number}" for number in range(1, 9)]
 def fill(path: Path, model: ontodbn.Model, count: int) -> None:
     """Store `count` diagnoses with their cases."""
     chance, kb, stored = random.Random(0), ontodbn.KnowledgeBase(path), 0
-    compiled = model.diagnose({}).model
+    compiled = model.compiled
+    left_open = max(LEFT_OPEN, min(len(compiled.on_machine) // 7, count // DIAGNOSES_PER_EPISODE // 2))
     names, children = [element.name for element in compiled.elements], compiled.network.children
     signs = {
         names[fault]: symptoms
@@ -40,13 +42,13 @@ def fill(path: Path, model: ontodbn.Model, count: int) -> None:
             seen = chance.sample(signs[fault], min(3, len(signs[fault])))
             findings = {names[node]: "present" for node in seen}
             size = min(chance.randint(1, 2 * DIAGNOSES_PER_EPISODE - 1), count - stored)
-            diagnosis = model.diagnose(findings)
+            diagnosis = model.diagnose_nearby(findings)
             with kb.database.writing():
                 for hour in range(stored, stored + size):
                     diagnosis.time = (start + timedelta(hours=hour)).isoformat()
                     kb.add(diagnosis)
                 stored += size
-                if count - stored > LEFT_OPEN * DIAGNOSES_PER_EPISODE or chance.random() < 0.2:
+                if count - stored > left_open * DIAGNOSES_PER_EPISODE or chance.random() < 0.2:
                     _close_out(kb, fault, chance)
             print(f"{stored:,} of {count:,} diagnoses", end="\r" if stored < count else "\n", file=sys.stderr)
 
@@ -61,17 +63,17 @@ def _close_out(kb: ontodbn.KnowledgeBase, fault: str, chance: random.Random) -> 
             kb.cases.close(case.number, "nothing" if outcome == "nothing" else "uninspected", by=by)
 
 
-def filled(count: int) -> tuple[Path, Path]:
+def filled(count: int, machines: int = MACHINES) -> tuple[Path, Path]:
     """A generated plant and a knowledge base of its history, which are kept between runs. Copy it before writing."""
     schema = zlib.crc32(b"".join(path.read_bytes() for path in MIGRATIONS))
-    folder = user_cache_path("ontodbn-benchmarks", ensure_exists=True) / f"history-{count}-{schema:x}"
+    folder = user_cache_path("ontodbn-benchmarks", ensure_exists=True) / f"history-{machines}-{count}-{schema:x}"
     if not folder.is_dir():
         draft = Path(tempfile.mkdtemp(dir=folder.parent))
-        plant = make_plant(draft, "--equipment", MACHINES)[0].rename(draft / "plant.ttl")
+        plant = make_plant(draft, "--equipment", machines)[0].rename(draft / "plant.ttl")
         fill(draft / "plant.kb", ontodbn.load(plant), count)
         draft.rename(folder)
     return folder / "plant.ttl", folder / "plant.kb"
 
 
 if __name__ == "__main__":
-    print(*filled(int(sys.argv[1])))
+    print(*filled(*map(int, sys.argv[1:])))

@@ -191,3 +191,37 @@ CREATE TABLE change (
     digest TEXT NOT NULL,
     PRIMARY KEY (time, digest)
 ) STRICT, WITHOUT ROWID;
+
+-- What was last seen of each machine. Times count seconds from 1970.
+CREATE TABLE machine (
+    place     TEXT PRIMARY KEY,
+    name      TEXT NOT NULL,
+    version   TEXT,                        -- the served version, if that has this machine
+    rank      INTEGER NOT NULL DEFAULT 0,  -- in the order of names
+    words     TEXT NOT NULL DEFAULT '',    -- to search in
+    busy      INTEGER NOT NULL DEFAULT 0,  -- whether a case that is not closed covers it
+    verdict   TEXT NOT NULL DEFAULT 'silent',
+    heard     REAL,                        -- when it was last observed
+    due       REAL NOT NULL DEFAULT 0,     -- when all its readings are overdue
+    first_due REAL NOT NULL DEFAULT 0,     -- when any is
+    record    TEXT NOT NULL DEFAULT '{}'   -- each variable's latest ontodbn.kb.sightings.Sighting in JSON
+) STRICT;
+
+CREATE INDEX machine_by_name ON machine (name);
+CREATE INDEX machine_by_state ON machine (version, busy, verdict, due, first_due, rank);
+
+-- The times of each measurement's last good readings, in JSON, and when the next is overdue.
+CREATE TABLE pulse (key TEXT PRIMARY KEY, times TEXT NOT NULL, heard REAL NOT NULL, due REAL NOT NULL) STRICT, WITHOUT ROWID;
+
+CREATE TABLE case_machine (
+    machine     TEXT NOT NULL,
+    case_number INTEGER NOT NULL REFERENCES cases,
+    active      INTEGER NOT NULL,
+    since       TEXT NOT NULL,
+    words       TEXT NOT NULL,
+    PRIMARY KEY (machine, case_number)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX case_machine_by_case ON case_machine (case_number);
+CREATE INDEX case_machine_by_activity ON case_machine (active, machine);
+CREATE INDEX work_order_by_asset ON work_order (lower(json_extract(record, '$.asset')));

@@ -80,6 +80,10 @@ class Observations(Mapping[int, Finding]):
     def extended(self, findings: bayes.Findings) -> "Observations":
         return Observations(self.model.including(findings), {**self.reported, **findings}, self.sensing, self.row)
 
+    def is_new(self, name: str) -> bool:
+        """Whether a finding was made for this diagnosis, and not recalled from a stored one."""
+        return True
+
     @property
     def time(self) -> str | None:
         return self.sensing.readings.time(self.row) if self.sensing else None

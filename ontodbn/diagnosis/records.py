@@ -27,6 +27,9 @@ class _Recalled(Observations):
     def extended(self, findings: bayes.Findings) -> Observations:
         return _Recalled(self.model.including(findings), self._record, {**self._later, **findings})
 
+    def is_new(self, name: str) -> bool:
+        return name not in self._recorded
+
     @property
     def time(self) -> str | None:
         return self._record.get("time")

@@ -145,6 +145,10 @@ class Diagnosis:
     def findings(self) -> list[Finding]:
         return list(self._seen.values())
 
+    @property
+    def observations(self) -> Observations:
+        return self._seen
+
     def finding(self, name: str) -> Finding:
         return self._seen[self.model.network.index[name]]
 

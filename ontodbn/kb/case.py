@@ -11,6 +11,7 @@ from ontodbn.errors import NotFoundError
 from ontodbn.kb.episodes import Nodes
 from ontodbn.kb.events import moment
 from ontodbn.kb.graphs import pack, put_graph
+from ontodbn.kb.machines import note_case
 from ontodbn.kb.rdf import describe
 from ontodbn.ontology import ODB, PROV, RDF, RDFS
 
@@ -41,6 +42,9 @@ class Case:
     label: str
     risk: float | None
     next_step: str
+    brief_step: str = ""  # the next check or else the action, in a few words
+    label_probability: float = 0.0  # of the explanation that `label` names; of the least likely, if it names several
+    signs: str = ""  # its flagged findings in a few words
     diagnosis: str  # with the answers to its checks
     basis: str  # without them
 
@@ -82,6 +86,8 @@ def save_case(connection: sqlite3.Connection, case: Case) -> Case:
         connection.executemany(
             "INSERT INTO case_finding VALUES (?, ?)", ((iri, case.number) for iri in case.findings.values())
         )
+    words = " ".join([case.label, case.signs, *case.faults, *case.found])
+    note_case(connection, case.number, {case.asset, *case.machines}, case.status != "closed", case.since, words)
     triples = describe(
         NamedNode(case.iri),
         (RDF.type, ODB.Case),

@@ -19,6 +19,7 @@ from ontodbn.kb.episodes import find_episodes, is_flagged, nodes_named
 from ontodbn.kb.events import now
 from ontodbn.kb.graphs import pack, put_graph
 from ontodbn.kb.rdf import DiagnosisGraph, describe
+from ontodbn.kb.sightings import find_sightings
 from ontodbn.kb.versions import Versions
 from ontodbn.ontology import ODB, PREFIXES
 
@@ -31,6 +32,7 @@ class Entry:
         self.record = pack(json.dumps(diagnosis.to_record(), allow_nan=False).encode())
         self.triples = pack(DiagnosisGraph(diagnosis, NamedNode(self.iri), self.stored_at).triples)
         self.episodes = list(find_episodes(diagnosis))
+        self.sightings = find_sightings(diagnosis, self.stored_at)
         calm = (finding.name for finding in diagnosis.findings if not is_flagged(self.model, finding))
         self.calm = set(nodes_named(self.model, calm).values())
 

@@ -26,6 +26,9 @@ class Episode:
     label: str
     risk: float | None = None
     next_step: str = ""
+    brief_step: str = ""
+    label_probability: float = 0.0
+    signs: str = ""
 
 
 def nodes_named(model: Compiled, names: Iterable[str]) -> Nodes:
@@ -55,7 +58,8 @@ def find_episodes(diagnosis: Diagnosis, every: bool = False) -> Iterator[Episode
                 model.machines[model.network.index[finding.name]],
                 nodes_named(model, [finding.name]),
             )
-            yield Episode(machine, _place(model, machine), [machine], flagged_nodes, f"{finding.text}.", 0.0, {}, "")
+            place, text = _place(model, machine), f"{finding.text}."
+            yield Episode(machine, place, [machine], flagged_nodes, text, 0.0, {}, "", signs=finding.label)
 
 
 def _place(model: Compiled, machine: str) -> str:
@@ -79,7 +83,16 @@ def _episode(model: Compiled, incident: Incident, flagged: list[str], advised: b
         best.label if best else "",
         sum(each.risk for each in risks) if risks else None,
         incident.advice.text if advised else "",
+        _brief_step(incident) if advised else "",
+        best.probability if best else 0.0,
+        listing(list(dict.fromkeys(model.elements[model.network.index[name]].term.label for name in flagged)), 3),
     )
+
+
+def _brief_step(incident: Incident) -> str:
+    if check := incident.advice.next_check:
+        return check.task.label
+    return listing([action.label for action in incident.advice.actions], 2)
 
 
 def merged(episodes: Sequence[Episode]) -> Episode:
@@ -100,4 +113,7 @@ def merged(episodes: Sequence[Episode]) -> Episode:
         listing([each.label for each in told if each.label]),
         sum(risks) if risks else None,
         told[0].next_step,
+        told[0].brief_step,
+        min(each.label_probability for each in told),
+        told[0].signs,
     )

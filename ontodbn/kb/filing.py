@@ -15,6 +15,7 @@ from ontodbn.kb.case import Case, read_case, read_cases, save_case
 from ontodbn.kb.diagnoses import Diagnoses, Entry
 from ontodbn.kb.episodes import Episode, find_episodes, merged
 from ontodbn.kb.events import SYSTEM, log_event, now
+from ontodbn.kb.machines import note_sightings
 
 QUIET = timedelta(days=1)  # without a flag, after which the next one starts another episode
 _WITH_FINDING = "WHERE number IN (SELECT case_number FROM json_each(?) CROSS JOIN case_finding ON node = value)"
@@ -27,6 +28,7 @@ def file_entry(connection: sqlite3.Connection, diagnoses: Diagnoses, entry: Entr
     calmed = {case.number: case for case in read_cases(connection, _WITH_FINDING, json.dumps(list(entry.calm)))}
     cases = calmed | {number: read_case(connection, number) for number in episodes}
     entry.insert(connection, cases.values())
+    note_sightings(connection, entry.model, entry.sightings)
     for number, case in cases.items():
         if number in episodes and entry.time and timedelta() < _instant(case.since) - _instant(entry.time) <= QUIET:
             case = save_case(connection, replace(case, since=entry.time))  # late readings show that it began earlier

@@ -12,6 +12,7 @@ from ontodbn.errors import NotFoundError
 from ontodbn.kb.database import Database
 from ontodbn.kb.events import Event, log_event, now, read_events
 from ontodbn.kb.graphs import pack, put_graph
+from ontodbn.kb.machines import enrol
 from ontodbn.kb.rdf import model_graph, model_iri
 from ontodbn.ontology.loading import restore_ontology
 
@@ -80,6 +81,7 @@ class Versions:
         model = self.compiled(model) if isinstance(model, str) else model
         with self._database.writing() as connection:
             self.use(connection, model)
+            enrol(connection, model)
             log_event(connection, kind, by, note, version=model.version)
         return model.version
 

@@ -15,6 +15,7 @@ from ontodbn.compiler import Compiled
 from ontodbn.errors import ReadingsError
 from ontodbn.jit import Array
 from ontodbn.kb import Case, KnowledgeBase
+from ontodbn.kb.machines import note_heard, note_readings
 from ontodbn.kb.readings import Latest, Trend, screened
 from ontodbn.service.arrivals import Arrival, Arrivals, Catalogue, Reading, Time, instant
 from ontodbn.service.watching import Watch
@@ -139,12 +140,15 @@ class Intake:
     def _receive(self, arrivals: Arrivals, arriving: Iterable[Arrival], correct: bool) -> Receipt:
         receipt, reasons, spans = Receipt(), arrivals.refused, dict[int, tuple[int, int]]()
         with self._kb.database.writing() as connection:
+            heard = set()
             for arrival in arriving:
                 if len(times := self._store(arrival, correct, receipt, reasons)):
+                    heard.add(arrival.measurement.key)
                     since, until = spans.get(
                         part := arrivals.catalogue.part[arrival.measurement.key], (LATEST, EARLIEST)
                     )
                     spans[part] = min(since, int(times[0])), max(until, int(times[-1]))
+            note_heard(connection, arrivals.catalogue.model, heard)
             self._diagnose(connection, arrivals.catalogue.model, spans, receipt)
         receipt.rejected, receipt.unused = reasons.total(), list(arrivals.unused)[:MOST_LISTED]
         receipt.reasons = [Rejection(*cause, count) for cause, count in (+reasons).most_common(MOST_LISTED)]
@@ -164,6 +168,8 @@ class Intake:
         receipt.repeated += int((timely.given & ~new & ~differing).sum())
         reasons[measurement.key, DIFFERS] += int(differing.sum())
         reasons.update((measurement.key, reason) for reason in fresh.rejected.values())
+        with self._kb.database.writing() as connection:
+            note_readings(connection, measurement, fresh.times[~np.isnan(fresh.values)], zoned)
         return fresh.times
 
     def _diagnose(

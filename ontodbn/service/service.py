@@ -11,6 +11,7 @@ from typing import Any, Self
 from ontodbn.errors import OntodbnError
 from ontodbn.formats import Roles
 from ontodbn.kb import KnowledgeBase
+from ontodbn.kb.machines import enrol, is_enrolled
 from ontodbn.kb.outbox import Outbox
 from ontodbn.kb.workers import Workers
 from ontodbn.model import Model, examine
@@ -44,6 +45,7 @@ class Service:
             with self.kb.database.writing() if self._models else self.kb.database.reading():
                 pass  # creates or upgrades the file, or says that it is not there
             self.serving = Serving(self.kb.versions, self._models, self._examine)
+            self._enrol()
             self.every(SECONDS_BETWEEN_LOOKS, "model", self.serving.refresh)
             self.every(SECONDS_BETWEEN_SEARCH_UPDATES, "search", self.kb.similar.refresh)
             self.every(1, "readings", self.intake.settle)
@@ -51,6 +53,14 @@ class Service:
             self.every(SECONDS_BETWEEN_INDEXINGS, "index", self.queries.keep_up)
             self._resources = self._resources.pop_all()
         return self
+
+    def _enrol(self) -> None:
+        """For a knowledge base that holds diagnoses, but has never been served."""
+        with self.kb.database.reading() as connection:
+            if is_enrolled(connection, self.model.compiled):
+                return
+        with self.kb.database.writing() as connection:
+            enrol(connection, self.model.compiled)
 
     def __exit__(self, *error: object) -> None:
         self._resources.close()

@@ -19,7 +19,7 @@ def plot(title: str, graphs: Sequence[tuple[str, Graph]]) -> "Figure":
     """A panel for each graph, under its words."""
     figure = new_figure(10, 0.5 + 2.8 * len(graphs))
     figure.suptitle(textwrap.fill(title, WIDTH - 15), fontweight="bold", parse_math=False)
-    for axes, (words, graph) in zip(figure.subplots(len(graphs), squeeze=False)[:, 0], graphs):
+    for axes, (words, graph) in zip(figure.subplots(len(graphs), squeeze=False)[:, 0] if graphs else (), graphs):
         edges = [edge for band in graph.marks.values() for edge in band]
         low, high = min(edges), max(edges)
         if low == high:  # a moment in a waveform
