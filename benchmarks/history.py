@@ -36,20 +36,19 @@ def fill(path: Path, model: ontodbn.Model, count: int) -> None:
         if (symptoms := [child for child in children[fault] if compiled.elements[child].kind == "symptom"])
     }
     start = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=count)
-    with kb:
+    with kb, kb.database.writing():
         while stored < count:
             fault = chance.choice(list(signs))
             seen = chance.sample(signs[fault], min(3, len(signs[fault])))
             findings = {names[node]: "present" for node in seen}
             size = min(chance.randint(1, 2 * DIAGNOSES_PER_EPISODE - 1), count - stored)
             diagnosis = model.diagnose_nearby(findings)
-            with kb.database.writing():
-                for hour in range(stored, stored + size):
-                    diagnosis.time = (start + timedelta(hours=hour)).isoformat()
-                    kb.add(diagnosis)
-                stored += size
-                if count - stored > left_open * DIAGNOSES_PER_EPISODE or chance.random() < 0.2:
-                    _close_out(kb, fault, chance)
+            for hour in range(stored, stored + size):
+                diagnosis.time = (start + timedelta(hours=hour)).isoformat()
+                kb.add(diagnosis)
+            stored += size
+            if count - stored > left_open * DIAGNOSES_PER_EPISODE or chance.random() < 0.2:
+                _close_out(kb, fault, chance)
             print(f"{stored:,} of {count:,} diagnoses", end="\r" if stored < count else "\n", file=sys.stderr)
 
 

@@ -204,7 +204,7 @@ CREATE TABLE machine (
     heard     REAL,                        -- when it was last observed
     due       REAL NOT NULL DEFAULT 0,     -- when all its readings are overdue
     first_due REAL NOT NULL DEFAULT 0,     -- when any is
-    record    TEXT NOT NULL DEFAULT '{}'   -- each variable's latest ontodbn.kb.sightings.Sighting in JSON
+    record    TEXT NOT NULL DEFAULT '[]'   -- each variable's latest ontodbn.kb.sightings.Sighting in JSON
 ) STRICT;
 
 CREATE INDEX machine_by_name ON machine (name);

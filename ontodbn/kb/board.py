@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from ontodbn.compiler import Compiled
 from ontodbn.kb.case import Case, read_case, read_cases
-from ontodbn.kb.machines import read_sightings
+from ontodbn.kb.machines import REPORTS_LAST, read_sightings, seconds
 from ontodbn.kb.orders import WorkOrder
 from ontodbn.kb.roster import roster
 from ontodbn.kb.sightings import Sighting, State, is_running
@@ -68,7 +68,10 @@ class Board:
         return {each.name: each for each in found}
 
     def sightings(self, machine: str) -> dict[str, Sighting]:
-        return read_sightings(self._connection, self._roster.place(machine))
+        """By variable. A report outweighs a detector, but one of nothing wrong counts only for a while."""
+        found, oldest = read_sightings(self._connection, self._roster.place(machine)), time.time() - REPORTS_LAST
+        current = (each for each in found if each.sensed or each.flagged or seconds(each.time) > oldest)
+        return {each.name: each for each in sorted(current, key=lambda each: not each.sensed)}
 
     def overdue(self, keys: Collection[str]) -> set[str]:
         """Those of these measurements whose readings have stopped coming."""
@@ -79,7 +82,7 @@ class Board:
         query = f"SELECT name, place, {_STATE}, heard, due < :now FROM machine WHERE {condition} ORDER BY rank"
         machines = []
         for name, place, state, heard, overdue in self._select(query, **values).fetchall():
-            sightings = read_sightings(self._connection, place).values() if heard else ()
+            sightings = read_sightings(self._connection, place) if heard else []
             last = datetime.fromtimestamp(heard, UTC).isoformat() if heard else None
             running, overdue = None if overdue else is_running(sightings), bool(heard and overdue)
             detail = _detail(state, sightings, bool(heard), overdue, name in self._roster.detectors)
@@ -125,7 +128,8 @@ class Board:
         """How many cases these machines have had and work orders these assets, and some of them, the newest first."""
         both = f"""SELECT DISTINCT since, case_number, NULL FROM case_machine WHERE machine {_AMONG} UNION ALL
             SELECT coalesce(nullif(json_extract(record, '$.opened'), ''), json_extract(record, '$.closed')), 0, record
-            FROM work_order WHERE lower(json_extract(record, '$.asset')) IN (SELECT lower(value) FROM json_each(:assets))"""
+            FROM work_order
+            WHERE lower(json_extract(record, '$.asset')) IN (SELECT lower(value) FROM json_each(:assets))"""
         values = {"names": json.dumps(list(machines)), "assets": json.dumps(list(assets))}
         rows = self._select(f"{both} ORDER BY 1 DESC, 2 DESC LIMIT {limit} OFFSET {offset}", **values).fetchall()
         return self._select(f"SELECT count(*) FROM ({both})", **values).fetchone()[0], [
@@ -143,7 +147,7 @@ def _detail(state: State, sightings: Collection[Sighting], heard: bool, overdue:
     if state == "flagged":
         return next((str(each.finding["text"]) for each in sightings if each.flagged and each.finding), "")
     if state == "stopped":
-        return next((each.why.rpartition(", but ")[2] for each in unknown), "")
+        return next((each.why.rpartition(", but ")[2].partition(", within ")[0] for each in unknown), "")
     if unknown:
         return unknown[0].why
     words = {"partial": "some of its readings have stopped coming", "silent": "nothing is known of it at present"}

@@ -40,41 +40,38 @@ def enrol(connection: sqlite3.Connection, model: Compiled) -> None:
     _mark_busy(connection, names)
 
 
-def read_sightings(connection: sqlite3.Connection, place: str) -> dict[str, Sighting]:
+def read_sightings(connection: sqlite3.Connection, place: str) -> list[Sighting]:
     row = connection.execute("SELECT record FROM machine WHERE place = ?", [place]).fetchone()
-    return {name: Sighting(**each) for name, each in json.loads(row[0]).items()} if row else {}
+    return [Sighting(**each) for each in json.loads(row[0])] if row else []
 
 
-def _save(connection: sqlite3.Connection, place: str, sightings: Mapping[str, Sighting]) -> None:
-    record = json.dumps({name: vars(each) for name, each in sightings.items()})
+def _save(connection: sqlite3.Connection, place: str, sightings: Collection[Sighting]) -> None:
     query = "UPDATE machine SET record = ?, verdict = ? WHERE place = ?"
-    connection.execute(query, (record, verdict(sightings.values()), place))
+    connection.execute(query, (json.dumps(list(map(vars, sightings))), verdict(sightings), place))
 
 
-def note_sightings(connection: sqlite3.Connection, model: Compiled, new: Mapping[str, Mapping[str, Sighting]]) -> None:
+def note_sightings(connection: sqlite3.Connection, model: Compiled, new: Mapping[str, list[Sighting]]) -> None:
+    """Late readings change nothing. A detector's new finding ends a report, but a report hides no detector's flag."""
     machines = roster(model)
     for machine, own in new.items():
         place, watched = machines.place(machine), {each.variable for each in machines.detectors.get(machine, ())}
         connection.execute("INSERT INTO machine (place, name) VALUES (?, ?) ON CONFLICT DO NOTHING", (place, machine))
         kept = {
-            name: each
-            for name, each in read_sightings(connection, place).items()
-            if name in (watched if each.sensed else machines.model.network.index)
+            (each.name, each.sensed): each
+            for each in read_sightings(connection, place)
+            if each.name in (watched if each.sensed else machines.model.network.index)
         }
-        kept |= {name: each for name, each in own.items() if name not in kept or _replaces(each, kept[name])}
-        _save(connection, place, kept)
+        for each in own:
+            if seconds(each.time) >= seconds(kept.get((each.name, each.sensed), each).time):
+                if each.finding:
+                    kept.pop((each.name, False), None)
+                kept[each.name, each.sensed] = each
+        _save(connection, place, kept.values())
         times = [seconds(each.time) for each in kept.values() if each.sensed or not watched]
         if not _time_by_pulses(connection, model, machine) and times:  # its readings, if any, are not stored here
             due = max(times) + (DAY if watched else REPORTS_LAST)
             query = "UPDATE machine SET heard = ?1, due = ?2, first_due = ?2 WHERE place = ?3"
             connection.execute(query, (max(times), due, place))
-
-
-def _replaces(new: Sighting, old: Sighting) -> bool:
-    """Late readings change nothing, and a detector that cannot tell does not undo a report."""
-    if new.sensed and not old.sensed:
-        return bool(new.finding)
-    return new.sensed != old.sensed or seconds(new.time) >= seconds(old.time)
 
 
 def note_readings(connection: sqlite3.Connection, measurement: Measurement, times: Array, zoned: bool) -> None:
@@ -130,8 +127,7 @@ def note_case(
     for machine in () if active else filter(before.get, before):
         query = "SELECT place FROM machine WHERE name = ? AND NOT busy"
         for (place,) in connection.execute(query, [machine]).fetchall():
-            sightings = read_sightings(connection, place)
-            _save(connection, place, {name: each for name, each in sightings.items() if each.sensed})
+            _save(connection, place, [each for each in read_sightings(connection, place) if each.sensed])
 
 
 def _mark_busy(connection: sqlite3.Connection, machines: Iterable[str]) -> None:

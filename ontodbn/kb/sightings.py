@@ -16,8 +16,9 @@ State = Literal["case", "flagged", "silent", "partial", "stopped", "healthy"]
 
 @dataclass(frozen=True)
 class Sighting:
-    """The latest on one symptom, or on another variable that was observed."""
+    """A detector's latest word on one variable, or a person's."""
 
+    name: str
     time: str
     sensed: bool  # or else a person reported it
     finding: dict[str, Any] | None = None
@@ -28,11 +29,11 @@ class Sighting:
     circumstance: bool = False  # which is no sign of health
 
 
-def find_sightings(diagnosis: Diagnosis, stored_at: str) -> dict[str, dict[str, Sighting]]:
-    """By machine and variable. Findings that the model states, or that come from an older diagnosis, are no news."""
+def find_sightings(diagnosis: Diagnosis, stored_at: str) -> dict[str, list[Sighting]]:
+    """By machine. Findings that the model states, or that come from an older diagnosis, are no news."""
     model, seen, time = diagnosis.model, diagnosis.observations, diagnosis.time or stored_at
     findings = {each.name: each for each in diagnosis.findings if each.source != "model" and seen.is_new(each.name)}
-    sensing, unknown, sightings = seen.sensing, diagnosis.unknown, defaultdict[str, dict[str, Sighting]](dict)
+    sensing, unknown, sightings = seen.sensing, diagnosis.unknown, defaultdict(list)
     detectors = defaultdict(list)
     for detector in model.detectors if sensing else ():
         detectors[detector.variable].append(detector)
@@ -46,7 +47,8 @@ def find_sightings(diagnosis: Diagnosis, stored_at: str) -> dict[str, dict[str, 
         node, finding = model.network.index[name], findings.get(name)
         if finding or model.machines[node] in read:
             sensed = not finding or finding.source == "detector"
-            sightings[model.machines[node]][name] = Sighting(
+            sighting = Sighting(
+                name,
                 time,
                 sensed,
                 finding.to_dict() if finding else None,
@@ -55,6 +57,7 @@ def find_sightings(diagnosis: Diagnosis, stored_at: str) -> dict[str, dict[str, 
                 *(_circumstances(sensing, detectors[name], seen.row) if sensing and sensed else (None, {})),
                 model.elements[node].kind == "condition",
             )
+            sightings[model.machines[node]].append(sighting)
     return sightings
 
 

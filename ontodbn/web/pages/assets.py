@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from flask.typing import ResponseReturnValue
-
 from ontodbn.compiler import Compiled
 from ontodbn.errors import NotFoundError, QueryError, sentence_end, suggest
 from ontodbn.kb import Case
@@ -97,7 +95,7 @@ def asset(name: str, query: Choice) -> Data:
 
 
 @action("/assets/<path:name>", "technician", asset)
-def report_symptom(name: str, form: Report) -> ResponseReturnValue:
+def report_symptom(name: str, form: Report) -> Any:
     model, (variable, _, state) = service().model.compiled, form.finding.partition("=")
     _asset(model, name)
     if variable not in model.network.index or service().model[variable].asset not in model.parts_of(name):
@@ -115,9 +113,8 @@ def _asset(model: Compiled, name: str) -> Resource:
 
 def _types(model: Compiled, node: Resource) -> list[str]:
     """The narrowest of its classes."""
-    types = [each for each in model.ontology.objects(node, RDF.type) if "/2002/07/owl#" not in each.value]
-    own = [each for each in types if not each.value.startswith(ODB.Asset.value.removesuffix("Asset"))] or types
-    narrowest = (each for each in own if not any(model.plant.is_narrower(other, each) for other in own))
+    types = [each for each in model.ontology.objects(node, RDF.type) if "//www.w3.org/" not in each.value]
+    narrowest = (each for each in types if not any(model.plant.is_narrower(other, each) for other in types))
     return sorted(map(model.ontology.label, narrowest))
 
 
@@ -169,7 +166,7 @@ def _readings(
     start = datetime.fromtimestamp(end - span, UTC if datetime.fromisoformat(newest).tzinfo else None)
     repairs = board.repairs(machine, start.astimezone(UTC).isoformat())
     trends = [intake.history(each.key, start, points=POINTS) for each in measured]
-    limits = [limits_on(each, roster(model).detectors.get(machine, ())) for each in measured]
+    limits = [limits_on(each, roster(model).detectors.get(machine, ()), trend) for each, trend in zip(measured, trends)]
     return {
         "readings": readings,
         "trends": [vars(trend) | {"limits": own} for trend, own in zip(trends, limits)],

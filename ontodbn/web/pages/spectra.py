@@ -31,7 +31,7 @@ def recorded_at(detector: Detector) -> int | None:
 
 @pages.get("/spectra/<path:name>.png")
 def spectrum(name: str) -> Response:
-    """By the detector's name. Pages add the version and the recording's time to the address, so browsers may keep it."""
+    """By the detector's name. Pages put the version and the time in the address, so browsers may keep it."""
     model = service().model.compiled
     if not (detector := model.detector_named.get(name)) or not (time := recorded_at(detector)):
         raise NotFoundError(f"No recording is stored for a detector {name!r}; upload one on the data page.")

@@ -1,20 +1,25 @@
 """A measurement's trend, laid out for a light SVG. Positions are percentages, from the top left."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
 from statistics import median_low
 
+import numpy as np
+
 from ontodbn.kb import Case
 from ontodbn.kb.machines import seconds
 from ontodbn.kb.readings import Trend
-from ontodbn.signals.detectors import Detector
-from ontodbn.signals.features import Feature, Latest
+from ontodbn.signals.classifiers import Classifier
+from ontodbn.signals.detectors import UNKNOWN, Detector
+from ontodbn.signals.features import Feature, Latest, Stretch
 from ontodbn.signals.limits import Limits
 from ontodbn.signals.measurements import Measurement
+from ontodbn.signals.series import Readings, Series
+from ontodbn.signals.waveforms import Waveform
 
-POINTS = 400
+POINTS, GRID = 400, 10_000
 GAP_STEPS = 3  # usual steps without a reading, after which the line is broken
 
 
@@ -31,14 +36,29 @@ def _reads(feature: Feature, measurement: Measurement) -> bool:
     return feature is measurement or (isinstance(feature, Latest) and _reads(feature.sources[0], measurement))
 
 
-def limits_on(measurement: Measurement, detectors: Iterable[Detector]) -> list[float]:
+def limits_on(measurement: Measurement, detectors: Iterable[Detector], trend: Trend) -> list[float]:
     """The limits on the reading itself. Those on its slope or the like have another scale."""
     limits: set[float | None] = set()
     for detector in detectors:
         for feature in (each for each in detector.inputs if _reads(each, measurement)):
             limits |= {feature.above, feature.below}
-            limits.update(zone.limit for zone in (detector.judge.zones if isinstance(detector.judge, Limits) else ()))
+            if isinstance(detector.judge, Limits):
+                limits.update(zone.limit for zone in detector.judge.zones)
+            elif len(detector.inputs) == 1 and not feature.has_limit:
+                limits.update(_boundaries(detector, measurement, [each for each in trend.values if each is not None]))
     return sorted(limit for limit in limits if limit is not None)
+
+
+def _boundaries(detector: Detector, measurement: Measurement, values: list[float]) -> list[float]:
+    """Where a classifier of this one reading changes its flag, in and around the range of the values."""
+    if not values or not isinstance(detector.judge, Classifier) or isinstance(measurement, Waveform):
+        return []
+    reach = max(map(abs, values))
+    grid = np.linspace(min(values) - reach, max(values) + reach, GRID)
+    alone = replace(detector, inputs=(replace(measurement, sources=()),))
+    flags = detector.judge.judge(alone, Stretch(Readings("", {measurement.key: Series(grid)}, GRID)), None).flags
+    changes = np.flatnonzero((flags[1:] != flags[:-1]) & (flags[1:] != UNKNOWN) & (flags[:-1] != UNKNOWN))
+    return [float(f"{(grid[k] + grid[k + 1]) / 2:.4g}") for k in changes]
 
 
 def chart(trend: Trend, limits: Sequence[float], repairs: Iterable[Case], start: float, end: float) -> Chart | None:
