@@ -15,6 +15,7 @@ from ontodbn.kb.sightings import Sighting
 from ontodbn.ontology import ODB, RDF, Resource
 from ontodbn.service.reports import report
 from ontodbn.signals.measurements import Measurement
+from ontodbn.signals.waveforms import Waveform
 from ontodbn.web.context import account, service
 from ontodbn.web.pages.paging import PageNumber, Paging
 from ontodbn.web.pages.spectra import recorded_at
@@ -89,6 +90,7 @@ def asset(name: str, query: Choice) -> Data:
             },
             "period": query.period,
             "_periods": PERIODS,
+            "_waveforms": {each.key for each in measured if isinstance(each, Waveform)},
             "_is_site": is_site,
             **_readings(board, model, machine, measured, sightings, PERIODS[query.period]),
         }

@@ -6,7 +6,6 @@ from functools import lru_cache
 
 from flask import Response
 
-from ontodbn.compiler import Compiled
 from ontodbn.errors import NotFoundError
 from ontodbn.kb import KnowledgeBase
 from ontodbn.service.watching import Watch
@@ -35,12 +34,14 @@ def spectrum(name: str) -> Response:
     model = service().model.compiled
     if not (detector := model.detector_named.get(name)) or not (time := recorded_at(detector)):
         raise NotFoundError(f"No recording is stored for a detector {name!r}; upload one on the data page.")
-    image = _draw(service().kb, model, detector, time)
+    image = _draw(service().kb, model.version, name, time)
     return Response(image, mimetype="image/png", headers={"Cache-Control": "private, max-age=3600"})
 
 
 @lru_cache(64)
-def _draw(kb: KnowledgeBase, model: Compiled, detector: Detector, time: int) -> bytes:
+def _draw(kb: KnowledgeBase, version: str, name: str, time: int) -> bytes:
+    """By names, so that the cache keeps no old model in memory."""
+    detector = (model := kb.versions.compiled(version)).detector_named[name]
     part = model.around([detector.variable])
     own = [replace(each, copies=[detector]) for each in part.declarations if detector in each.copies]
     watch = Watch(replace(part, declarations=own), kb.readings)
