@@ -2,6 +2,7 @@
 
 Each asset and each open case is viewed once, so all are first views. The demo has few, so it is served afresh several
 times. Both go through Flask's test client, which leaves out the network that would make the two more alike.
+The generated plant has no detectors, so its asset pages draw no trends, as most of the demo's do.
 """
 
 import random

@@ -57,6 +57,11 @@ class Board:
         return f"FROM machine WHERE version = :version AND {_STATES[state]}{self._matching('words')}"
 
     def counts(self) -> dict[State, int]:
+        if self._words:  # one pass over the words, where the index alone would do otherwise
+            query = (
+                f"SELECT {_STATE}, count(*) FROM machine WHERE +version = :version{self._matching('words')} GROUP BY 1"
+            )
+            return dict.fromkeys(_STATES, 0) | dict(self._select(query).fetchall())
         return {state: self._select(f"SELECT count(*) {self._in_state(state)}").fetchone()[0] for state in _STATES}
 
     def machines(self, state: State, limit: int, offset: int) -> list[Machine]:

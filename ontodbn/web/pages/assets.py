@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from flask.typing import ResponseReturnValue
+
 from ontodbn.compiler import Compiled
 from ontodbn.errors import NotFoundError, QueryError, sentence_end, suggest
 from ontodbn.kb import Case
@@ -97,7 +99,7 @@ def asset(name: str, query: Choice) -> Data:
 
 
 @action("/assets/<path:name>", "technician", asset)
-def report_symptom(name: str, form: Report) -> Any:
+def report_symptom(name: str, form: Report) -> ResponseReturnValue:
     model, (variable, _, state) = service().model.compiled, form.finding.partition("=")
     _asset(model, name)
     if variable not in model.network.index or service().model[variable].asset not in model.parts_of(name):

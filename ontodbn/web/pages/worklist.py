@@ -26,9 +26,10 @@ def worklist(query: Choice) -> Data:
     with service().kb.database.reading() as connection:
         board = Board(connection, model, query.search)
         counts = board.counts()
-        covered, counts["case"], ended = counts["case"], board.count_cases(False), board.count_cases(True)
+        covered, counts["case"] = counts["case"], board.count_cases(False)
+        ended = board.count_cases(True) if closed or not query.search else None  # a search would read the whole history
         shown = {state: count for state, count in counts.items() if query.state in (None, state)}
-        paging = Paging.of(query.page, ended if closed else sum(shown.values()), PAGE_SIZE)
+        paging = Paging.of(query.page, (ended or 0) if closed else sum(shown.values()), PAGE_SIZE)
         cases = board.cases(closed, PAGE_SIZE, paging.offset) if closed or "case" in shown else []
         machines, offset = list[Machine](), max(paging.offset - shown.pop("case", 0), 0)
         for state, count in shown.items():
