@@ -191,3 +191,26 @@ CREATE TABLE change (
     digest TEXT NOT NULL,
     PRIMARY KEY (time, digest)
 ) STRICT, WITHOUT ROWID;
+
+-- Acknowledged and shelved symptoms, and bad sensors. Those that have ended stay, since a replay needs them.
+CREATE TABLE silence (
+    number   INTEGER PRIMARY KEY,
+    kind     TEXT NOT NULL,
+    name     TEXT NOT NULL,  -- a symptom's or a measurement's
+    actor    TEXT NOT NULL,
+    reason   TEXT NOT NULL,
+    since    TEXT NOT NULL,
+    until    TEXT,
+    ended_at TEXT,
+    node     TEXT,           -- a symptom's IRI
+    spans    TEXT            -- a sensor's, in JSON: the first and last times of the readings that do not count
+) STRICT;
+
+CREATE UNIQUE INDEX silence_standing ON silence (name, kind) WHERE ended_at IS NULL;
+CREATE INDEX silence_with_spans ON silence (name) WHERE spans NOT NULL;
+
+-- Each flag that is up, in a case or not, with the last diagnosis that showed it.
+CREATE TABLE raised_flag (
+    node      TEXT PRIMARY KEY,
+    diagnosis TEXT NOT NULL
+) STRICT, WITHOUT ROWID;

@@ -50,6 +50,7 @@ class Case:
     outcome: Outcome | None = None
     found: Nodes = field(default_factory=dict)
     ruled_out: Nodes = field(default_factory=dict)
+    chances: dict[str, float] = field(default_factory=dict)  # of its proposed faults, when it was closed
 
     @property
     def answers(self) -> dict[str, Any]:

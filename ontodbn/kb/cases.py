@@ -138,7 +138,9 @@ class Cases:
             _check_outcome(outcome, present, absent, note)
             log_event(connection, "closed", by, note, case, outcome=outcome, found=[*present], ruled_out=[*absent])
             closed = replace(case, status="closed", outcome=outcome, found=present, ruled_out=absent, closed_at=now())
-            return save_case(connection, closed)
+            faults = self._diagnoses.get(case.diagnosis)["faults"]
+            chances = {each["name"]: each["probability"] for each in faults if each["name"] in case.faults}
+            return save_case(connection, replace(closed, chances=chances))
 
     def reopen(self, number: int, by: str | None = None, note: str = "") -> Case:
         """Take back a close-out."""
@@ -149,7 +151,8 @@ class Cases:
             ordered = any(event.kind == "ordered" for event in self.history(number))
             status: Status = "ordered" if ordered else "checking" if case.checks else "open"
             return save_case(
-                connection, replace(case, status=status, outcome=None, found={}, ruled_out={}, closed_at=None)
+                connection,
+                replace(case, status=status, outcome=None, found={}, ruled_out={}, chances={}, closed_at=None),
             )
 
     def note(self, number: int, note: str, by: str | None = None) -> Case:

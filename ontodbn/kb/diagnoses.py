@@ -28,11 +28,13 @@ class Entry:
 
     def __init__(self, diagnosis: Diagnosis) -> None:
         self.iri, self.stored_at, self.model, self.time = uuid.uuid4().urn, now(), diagnosis.model, diagnosis.time
-        self.record = pack(json.dumps(diagnosis.to_record(), allow_nan=False).encode())
+        record = diagnosis.to_record()
+        self.record, unknown = pack(json.dumps(record, allow_nan=False).encode()), record["unknown"]
         self.triples = pack(DiagnosisGraph(diagnosis, NamedNode(self.iri), self.stored_at).triples)
         self.episodes = list(find_episodes(diagnosis))
         calm = (finding.name for finding in diagnosis.findings if not is_flagged(self.model, finding))
         self.calm = set(nodes_named(self.model, calm).values())
+        self.unknown = set(nodes_named(self.model, filter(self.model.network.index.__contains__, unknown)).values())
 
     def insert(self, connection: sqlite3.Connection, cases: Collection[Case]) -> None:
         number = connection.execute(

@@ -15,16 +15,19 @@ from ontodbn.kb.case import Case, read_case, read_cases, save_case
 from ontodbn.kb.diagnoses import Diagnoses, Entry
 from ontodbn.kb.episodes import Episode, find_episodes, merged
 from ontodbn.kb.events import SYSTEM, log_event, now
+from ontodbn.kb.silences import all_shelved, follow_flags
 
 QUIET = timedelta(days=1)  # without a flag, after which the next one starts another episode
-_WITH_FINDING = "WHERE number IN (SELECT case_number FROM json_each(?) CROSS JOIN case_finding ON node = value)"
+WITH_FINDING = "WHERE number IN (SELECT case_number FROM json_each(?) CROSS JOIN case_finding ON node = value)"
 
 
 def file_entry(connection: sqlite3.Connection, diagnoses: Diagnoses, entry: Entry) -> None:
     episodes: dict[int, list[Episode]] = defaultdict(list)
     for episode in entry.episodes:
-        episodes[(_continued(connection, entry, episode) or _opened(connection, entry, episode)).number].append(episode)
-    calmed = {case.number: case for case in read_cases(connection, _WITH_FINDING, json.dumps(list(entry.calm)))}
+        if (own := _continued(connection, entry, episode)) or not all_shelved(connection, episode.findings.values()):
+            episodes[(own or _opened(connection, entry, episode)).number].append(episode)
+    follow_flags(connection, entry)
+    calmed = {case.number: case for case in read_cases(connection, WITH_FINDING, json.dumps(list(entry.calm)))}
     cases = calmed | {number: read_case(connection, number) for number in episodes}
     entry.insert(connection, cases.values())
     for number, case in cases.items():
@@ -89,7 +92,7 @@ def _is_before(time: str | None, other: str | None) -> bool:
 def _continued(connection: sqlite3.Connection, entry: Entry, episode: Episode) -> Case | None:
     """The case that is under way on the episode's machine or for one of its findings, or that covered its time."""
     own = read_cases(connection, "WHERE place = ? AND +status != 'closed' ORDER BY number DESC LIMIT 1", episode.place)
-    case = next(iter(own or read_cases(connection, _WITH_FINDING, json.dumps(list(episode.findings.values())))), None)
+    case = next(iter(own or read_cases(connection, WITH_FINDING, json.dumps(list(episode.findings.values())))), None)
     if entry.time and (case is None or _is_before(entry.time, case.since)):
         covering = """WHERE place = ?1 AND julianday(?2)
             BETWEEN julianday(json_extract(record, '$.since')) AND julianday(json_extract(record, '$.observed_at'))"""

@@ -19,6 +19,7 @@ from ontodbn.kb.index import Index, Result
 from ontodbn.kb.orders import Orders
 from ontodbn.kb.outbox import Outbox
 from ontodbn.kb.readings import ReadingStore
+from ontodbn.kb.silences import Silences
 from ontodbn.kb.similar import Search
 from ontodbn.kb.sparql import Table
 from ontodbn.kb.versions import Versions
@@ -43,6 +44,7 @@ class KnowledgeBase:
         self.cases = Cases(self.database, self.versions, self.diagnoses)
         self.orders, self.similar = Orders(self.database), Search(self.database)
         self.readings = ReadingStore(self.database)
+        self.silences = Silences(self.database)
         self.accounts = Accounts(self.database)
         self._index = Index(self.database)
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -64,13 +64,13 @@ class Catalogue:
         for detector in model.detectors:
             for each in detector.measurements:
                 self.by_key[each.key], self.part[each.key] = each, model.parts.holding(detector.variable)
-        self._wanted, self._on_asset = Wanted(list(self.by_key.values()), []), defaultdict(list)
+        self.wanted, self._on_asset = Wanted(list(self.by_key.values()), []), defaultdict(list)
         for each in self.by_key.values():
             self._on_asset[each.asset].append(each)
-        self.match, self.has_waveforms = self._wanted.match, any(isinstance(m, Waveform) for m in self.by_key.values())
+        self.match, self.has_waveforms = self.wanted.match, any(isinstance(m, Waveform) for m in self.by_key.values())
 
     def named(self, tag: str) -> Measurement:
-        if (key := self._wanted.match(tag)[0]) is None:
+        if (key := self.wanted.match(tag)[0]) is None:
             near = suggest(tag, [heading for each in self.by_key.values() for heading in each.headings])
             raise NotFoundError(f"The model reads no {printable(tag)!r}; {sentence_end(near)}")
         return self.by_key[key]
@@ -84,11 +84,16 @@ class Catalogue:
 class Arrivals:
     """Those of one submission. It notes the tags that the model does not read, and what cannot be stored at all."""
 
-    def __init__(self, catalogue: Catalogue) -> None:
+    def __init__(self, catalogue: Catalogue, tags: Mapping[str, str] | None = None) -> None:
+        """`tags` says which measurement, by its name or tag, each of some unknown columns holds."""
+        from ontodbn.signals.exports.layouts import without_unit
+
+        self._tags = {without_unit(heading): catalogue.named(name).key for heading, name in (tags or {}).items()}
+        self.columns: tuple[tuple[str, str, str], ...] = ()  # as in Readings
         self.catalogue, self.unused, self.refused = catalogue, dict[str, None](), Counter[tuple[str, str]]()
 
     def from_sources(self, sources: "Source | Sequence[Source]", time: Time | None) -> Iterator[Arrival]:
-        for piece in Feed(self.catalogue.model.detectors).pieces(sources):
+        for piece in Feed(self.catalogue.model.detectors).pieces(sources, tags=self._tags):
             times, zoned = piece.times, piece.zoned
             if times is None:
                 if time is None or piece.count > 1 or piece.progress < 1:
@@ -99,6 +104,7 @@ class Arrivals:
                 moment, zoned = instant(time)
                 times = np.array([moment])
             self.unused |= dict.fromkeys(piece.unused)
+            self.columns = piece.columns
             for key, series in piece.series.items():
                 if len(series.values):
                     waves = series.waves if isinstance(series, Waves) else ()

@@ -3,8 +3,10 @@
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import repeat
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -21,8 +23,8 @@ from ontodbn.service.watching import Watch
 from ontodbn.signals.channels import READERS
 from ontodbn.signals.exports import Export
 from ontodbn.signals.recordings import Recording
-from ontodbn.signals.samples import EARLIEST, LATEST
-from ontodbn.signals.series import UNITS_OF_TIME
+from ontodbn.signals.samples import EARLIEST, LATEST, Samples
+from ontodbn.signals.series import UNITS_OF_TIME, iso_time
 from ontodbn.wording import printable
 
 if TYPE_CHECKING:
@@ -38,6 +40,14 @@ class Rejection:
     measurement: str
     reason: str
     count: int
+
+
+@dataclass(frozen=True)
+class Rejected:
+    time: str
+    measurement: str
+    value: float | None
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -61,6 +71,10 @@ class Receipt:
     diagnoses: list[Diagnosed] = field(default_factory=list)  # the last ones
     cases: list[Case] = field(default_factory=list)  # the newest of those that the diagnoses belong to
     troubles: list[str] = field(default_factory=list)  # rows that were stored, but that the model rules out
+
+    def count_rejected(self, reasons: Counter[tuple[str, str]]) -> None:
+        self.rejected = reasons.total()
+        self.reasons = [Rejection(*cause, count) for cause, count in (+reasons).most_common(MOST_LISTED)]
 
 
 class Intake:
@@ -96,11 +110,19 @@ class Intake:
         name: str = "The upload",
         time: Time | None = None,
         correct: bool = False,
-        sample_rate: float | None = None,
-        rpm: float | None = None,
+        tags: Mapping[str, str] | None = None,
         **options: Any,
     ) -> Receipt:
-        """A visitor's file, with the options of an Export. It cannot name other files, and `name` is never a path."""
+        """A visitor's file, with the options of an Export and a Recording. `tags` says what unknown columns hold."""
+        with self.opened(content, name, **options) as source:
+            arrivals = Arrivals(self.catalogue, tags)
+            return self._receive(arrivals, arrivals.from_sources(source, time), correct)
+
+    @contextmanager
+    def opened(
+        self, content: bytes, name: str, sample_rate: float | None = None, rpm: float | None = None, **options: Any
+    ) -> Iterator[Any]:
+        """A visitor's file as a source. It cannot name other files, and `name` is never a path."""
         if content.startswith(b"\x1f\x8b"):  # nothing would bound its size
             raise ReadingsError(f"{printable(name)}: the file is compressed; unpack it, or save it as Parquet.")
         suffix = PurePath(name).suffix.lower()
@@ -110,9 +132,28 @@ class Intake:
             if self.catalogue.has_waveforms or suffix in READERS or (sample_rate, rpm) != (None, None):
                 source = Recording(source, sample_rate, rpm, lists_files=False)
             try:
-                return self.submit(source, time, correct)
+                yield source
             except ReadingsError as error:
                 raise ReadingsError(str(error).replace(str(path), printable(name))) from None
+
+    def rehearse(
+        self, arrival: Arrival, correct: bool, receipt: Receipt, reasons: Counter[tuple[str, str]]
+    ) -> list[Rejected]:
+        """Count some readings as storing them would, but keep none. Returns the first of those that it rejects."""
+        with self._kb.database.writing() as connection:
+            connection.execute("SAVEPOINT rehearsal")
+            self._store(arrival, correct, receipt, reasons, rejected := list[Rejected]())
+            connection.execute("ROLLBACK TO rehearsal")
+        return rejected
+
+    def reconsider(self, key: str, since: int) -> Receipt:
+        """Diagnose a measurement's part again from a time on, and store a diagnosis of its newest row in any case."""
+        catalogue, receipt = self.catalogue, Receipt()
+        with self._kb.database.writing() as connection:
+            name = self._watch(catalogue.model, part := catalogue.part[key]).name
+            connection.execute("UPDATE watch SET standing = NULL WHERE part = ?", [name])
+            self._diagnose(connection, catalogue.model, {part: (since, LATEST)}, receipt, wait=False)
+        return receipt
 
     def latest(self, asset: str | None) -> list[Latest]:
         """The newest reading of each measurement on an asset and its parts."""
@@ -146,16 +187,25 @@ class Intake:
                     )
                     spans[part] = min(since, int(times[0])), max(until, int(times[-1]))
             self._diagnose(connection, arrivals.catalogue.model, spans, receipt)
-        receipt.rejected, receipt.unused = reasons.total(), list(arrivals.unused)[:MOST_LISTED]
-        receipt.reasons = [Rejection(*cause, count) for cause, count in (+reasons).most_common(MOST_LISTED)]
+        receipt.unused = list(arrivals.unused)[:MOST_LISTED]
+        receipt.count_rejected(reasons)
         return receipt
 
-    def _store(self, arrival: Arrival, correct: bool, receipt: Receipt, reasons: Counter[tuple[str, str]]) -> Array:
-        """Returns the times of the readings that were new."""
+    def _store(
+        self,
+        arrival: Arrival,
+        correct: bool,
+        receipt: Receipt,
+        reasons: Counter[tuple[str, str]],
+        listed: list[Rejected] | None = None,
+    ) -> Array:
+        """Returns the times of the readings that were new, and adds the first rejected ones to `listed`."""
         measurement, samples, zoned, waves = arrival
         # One wrong date would make all true readings look late. A day leaves room for every time zone.
         timely = samples.between(EARLIEST, time.time_ns() + UNITS_OF_TIME["d"])
         reasons[measurement.key, AHEAD] += int(samples[len(timely) :].given.sum())
+        if listed is not None:
+            listed += _rejected(arrival, (ahead := samples[len(timely) :])[ahead.given], repeat(AHEAD))
         if not len(timely):
             return timely.times
         new, differing = self._kb.readings.add(measurement, timely, zoned, waves, correct)
@@ -164,7 +214,17 @@ class Intake:
         receipt.repeated += int((timely.given & ~new & ~differing).sum())
         reasons[measurement.key, DIFFERS] += int(differing.sum())
         reasons.update((measurement.key, reason) for reason in fresh.rejected.values())
+        if listed is not None:
+            listed += _rejected(arrival, timely[differing], repeat(DIFFERS))
+            listed += _rejected(arrival, timely[new][fresh.why.astype(bool)], fresh.rejected.values())
         return fresh.times
+
+    def _watch(self, model: Compiled, part: int) -> Watch:
+        if model is not self._watched:
+            self._watched, self._watches = model, {}
+        if part not in self._watches:
+            self._watches[part] = Watch(model.parts.model([part]), self._kb.readings)
+        return self._watches[part]
 
     def _diagnose(
         self,
@@ -174,14 +234,10 @@ class Intake:
         receipt: Receipt,
         wait: bool = True,
     ) -> None:
-        if model is not self._watched:
-            self._watched, self._watches = model, {}
         cases: set[int] = set()
         query = "SELECT case_number FROM diagnosis JOIN case_diagnosis ON diagnosis = number WHERE iri = ?"
         for part, (since, until) in spans.items():
-            if part not in self._watches:
-                self._watches[part] = Watch(model.parts.model([part]), self._kb.readings)
-            for change in self._watches[part].advance(connection, since, until, receipt.troubles.append, wait):
+            for change in self._watch(model, part).advance(connection, since, until, receipt.troubles.append, wait):
                 (iri,) = self._kb.add(diagnosis := change.diagnosis)
                 cases.update(number for (number,) in connection.execute(query, [iri]))
                 told = Diagnosed(iri.removeprefix("urn:uuid:"), diagnosis.time, diagnosis.conclusion, change.events)
@@ -191,3 +247,9 @@ class Intake:
                 )
         receipt.cases = list(map(self._kb.cases.get, sorted(cases)[-MOST_LISTED:]))
         del receipt.troubles[:-MOST_LISTED]
+
+
+def _rejected(arrival: Arrival, samples: Samples, reasons: Iterable[str]) -> Iterator[Rejected]:
+    for moment, value, reason in zip(samples.times[:MOST_LISTED].tolist(), samples.values, reasons):
+        number = None if np.isnan(value) else float(value)
+        yield Rejected(iso_time(moment, arrival.zoned), arrival.measurement.key, number, reason)

@@ -14,8 +14,10 @@ from ontodbn.kb import KnowledgeBase
 from ontodbn.kb.outbox import Outbox
 from ontodbn.kb.workers import Workers
 from ontodbn.model import Model, examine
+from ontodbn.service.holding import Holding
 from ontodbn.service.intake import Intake
 from ontodbn.service.serving import Serving
+from ontodbn.service.silencing import Silencing
 
 log = logging.getLogger("ontodbn")
 SECONDS_BETWEEN_LOOKS = 0.4  # at the model's files
@@ -36,6 +38,8 @@ class Service:
         self._examine = partial(examine, list(models), language=language, **(roles or {}))
         self._stopping, self._resources = threading.Event(), ExitStack()
         self.intake = Intake(self.kb, lambda: self.model.compiled)
+        self.silencing = Silencing(self.kb, self.intake, lambda: self.model.compiled)
+        self.uploads = Holding()
         self.failures: dict[str, str] = {}  # why a background job failed the last time, by its name
 
     def __enter__(self) -> Self:
@@ -47,6 +51,9 @@ class Service:
             self.every(SECONDS_BETWEEN_LOOKS, "model", self.serving.refresh)
             self.every(SECONDS_BETWEEN_SEARCH_UPDATES, "search", self.kb.similar.refresh)
             self.every(1, "readings", self.intake.settle)
+            self.every(1, "silences", self.silencing.expire)
+            self._resources.callback(self.uploads.sweep, 0)
+            self.every(SECONDS_BETWEEN_PRUNINGS, "uploads", self.uploads.sweep)
             self._resources.callback(self.queries.close)
             self.every(SECONDS_BETWEEN_INDEXINGS, "index", self.queries.keep_up)
             self._resources = self._resources.pop_all()

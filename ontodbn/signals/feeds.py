@@ -1,7 +1,8 @@
 """From sources of readings to the stretches that some detectors judge."""
 
 import copy
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,10 +43,17 @@ class Feed:
         return map(self.stretch, self.pieces(sources, labels, whole))
 
     def pieces(
-        self, sources: "Source | Sequence[Source]", labels: Iterable[str] = (), whole: bool = False
+        self,
+        sources: "Source | Sequence[Source]",
+        labels: Iterable[str] = (),
+        whole: bool = False,
+        tags: Mapping[str, str] | None = None,
     ) -> Iterator[Readings]:
-        """What the sources hold for these detectors. It leaves the feed as it is."""
-        needed = list(self._needed.values())
+        """What the sources hold for these detectors, with further `tags` for some keys. The feed stays as it is."""
+        by_key = dict(self._needed)
+        for tag, key in (tags or {}).items():
+            by_key[key] = replace(by_key[key], headings=(*by_key[key].headings, tag))
+        needed = list(by_key.values())
         if any(isinstance(each, Waveform | Recording) for each in (*needed, *listed(sources))):
             return read_recordings(sources, needed, labels, whole)
         from ontodbn.signals.reader import read_readings  # pandas is slow to import

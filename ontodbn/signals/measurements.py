@@ -7,7 +7,7 @@ import numpy as np
 
 from ontodbn.jit import Array, kernel
 from ontodbn.signals.features import Feature, Stretch, Trace
-from ontodbn.signals.series import Series, Span, duration, hold, taken_by
+from ontodbn.signals.series import DISTRUSTED, Series, Span, duration, hold, taken_by
 
 NEVER = Span(0)
 # Unless the model says otherwise, a value is stuck when it repeats this often, right after changing this often.
@@ -90,6 +90,10 @@ class Measurement(Feature):
         ages, later = self._overdue(stretch, series, past)
         if ages is not None:
             values, faulty_rows = np.where(ages > 0, np.nan, values), faulty_rows | (ages > 0)
+        if (was := past.reason.startswith(DISTRUSTED)) or series.rejected:  # its fault is known, and so no news
+            aside = np.zeros(len(raw), bool)
+            aside[[place for place, why in series.rejected.items() if why.startswith(DISTRUSTED)]] = True
+            faulty_rows = faulty_rows & ~hold(aside, rows, readings.count, was)
         if self.sources:
             values = np.where(counted := stretch.all_hold(self.sources), values, np.nan)
             faulty_rows = faulty_rows & counted

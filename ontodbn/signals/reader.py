@@ -59,7 +59,8 @@ def read_readings(
         blank = Readings(origin, {}, 0, None, records[0].zoned, unused=unused)
         for blocks, progress in files.enter_context(closing(_in_time_order(origin, records, whole))):
             piece = _merge(blank, blocks, names, wanted)
-            yield replace(piece, times=piece.times if records[0].timed else None, progress=progress)
+            columns = tuple(column for record in records for column in record.columns.copy())
+            yield replace(piece, times=piece.times if records[0].timed else None, columns=columns, progress=progress)
 
 
 def _offsets(origin: str, records: Sequence[Record]) -> list[int]:

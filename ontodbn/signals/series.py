@@ -11,6 +11,7 @@ from ontodbn.errors import ReadingsError
 from ontodbn.jit import Array
 
 SECOND = 10**9  # times count nanoseconds from 1970
+DISTRUSTED = "was marked as bad"  # starts the reason of a reading whose sensor a person has set aside
 EVERY_ROW = slice(None)
 Rows = Array | slice  # ascending rows of the timeline, or EVERY_ROW
 
@@ -35,6 +36,7 @@ class Readings:
     zoned: bool = False  # whether the times are UTC, or else local to the plant
     labels: Mapping[str, Array] = field(default_factory=dict)  # columns kept as text, blank where missing
     unused: tuple[str, ...] = ()  # the other columns' headings
+    columns: tuple[tuple[str, str, str], ...] = ()  # those read so far: each one's name, heading and stated unit
     progress: float = 1.0  # the share of all the readings that ends with these
 
     def time(self, row: int) -> str | None:

@@ -27,6 +27,7 @@ class Wave:
     rate: float  # Hz
     rpm: float | None
     calibrated: bool = True
+    distrust: str | None = None  # why a person holds its sensor to be bad
     _envelopes: dict[tuple[Band, bool], tuple[Array, Array]] = field(default_factory=dict, repr=False)
 
     @property
@@ -38,6 +39,8 @@ class Wave:
     def flaw(self) -> str | None:
         """Why nothing can be learned from it."""
         samples = self.samples
+        if self.distrust:
+            return self.distrust
         if len(samples) < FEWEST_SAMPLES:
             return f"has only {len(samples)} of the {FEWEST_SAMPLES} samples needed"
         if not (sound := np.abs(samples) < 1e30).all():

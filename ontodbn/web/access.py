@@ -21,7 +21,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 LOGIN_COOKIE, CSRF_COOKIE = "ontodbn_login", "ontodbn_csrf"
 LARGEST_BODY = 8 * 2**20
-LARGEST_UPLOAD = 128 * 2**20  # which a view that takes files sets as its request's max_content_length
+LARGEST_UPLOAD = 128 * 2**20  # for a form with files, and for an API endpoint that takes one
 _OPEN_TO_ALL = ("static", "bootstrap.static", "login.log_in", "api.health")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:;"
@@ -57,10 +57,12 @@ class Guard:
         self._check_host()
         if request.method not in ("GET", "HEAD", "OPTIONS") or from_program():
             _check_origin()
-        if request.method == "POST" and not from_program():
-            _check_csrf_token()
         g.needs_login = self._exposed or service().kb.accounts.exist()
         g.account = _holder() if g.needs_login else self._owner
+        if request.method == "POST" and not from_program():
+            if request.mimetype == "multipart/form-data" and g.account and g.account.may_act_as("technician"):
+                request.max_content_length = LARGEST_UPLOAD  # now, since looking for the token reads the whole form
+            _check_csrf_token()
         if g.account or request.endpoint in _OPEN_TO_ALL:
             return None
         if from_program() or wants_json():

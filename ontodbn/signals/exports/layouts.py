@@ -8,7 +8,7 @@ from itertools import pairwise, takewhile
 
 from ontodbn.errors import ReadingsError, sentence_end, suggest
 from ontodbn.signals.exports import Export
-from ontodbn.signals.exports.cells import STATES
+from ontodbn.signals.exports.cells import STATES, distinct
 from ontodbn.signals.exports.grids import Grid
 from ontodbn.signals.exports.times import UNITS, has_clock, has_date
 from ontodbn.signals.exports.units import is_unit
@@ -202,6 +202,21 @@ def _with_units(grid: Grid, layout: Layout, wanted: Wanted) -> Layout:
     row = rows[0] if len(rows) == 1 else max(rows, key=units_in)
     stated = [replace(column, unit=column.unit or row[column.place].strip()) for column in layout.columns]
     return replace(layout, columns=stated, skip=len(remarks))
+
+
+def unknown_headings(grid: Grid, wanted: Wanted) -> list[str]:
+    """The headings that are neither wanted nor times, or such tags from the start of a long table."""
+    names, plain = grid.headings, list(map(_plain, grid.headings))
+    if wanted.is_long(names):
+        place = next(plain.index(each) for each in TAG if each in plain)
+        names = distinct(grid.parts[0]({place: False})[0][place])[0]
+    return [name for name in names if name.strip() and not wanted.match(name)[0] and not _TIME.fullmatch(_plain(name))]
+
+
+def without_unit(heading: str) -> str:
+    """A heading without the unit in brackets that ends it, if one does."""
+    parts = _BRACKETED.fullmatch(heading.strip()[:300])
+    return parts[1] if parts and parts[1] and is_unit(parts[2] or parts[3] or "", "") else heading
 
 
 def given_units(export: Export, wanted: Wanted) -> Mapping[str, str]:

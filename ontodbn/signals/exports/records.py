@@ -72,6 +72,7 @@ class Record:
         self._keys = layout.times or list(range(len(grid.headings)))
         self._rows_before: list[int] = []
         self._first_row = 0
+        self.columns: dict[tuple[str, str, str], None] = {}  # as in Readings
         if layout.skip:
             top, _ = grid.parts[0](dict.fromkeys(range(len(grid.headings)), False))
             self._first_row = np.flatnonzero(_given(list(top.values())))[layout.skip - 1] + 1
@@ -181,12 +182,12 @@ class Record:
                 reasons = flagged if reasons is None else np.where(reasons.astype(bool), reasons, flagged)
         tag, wanted = self._wanted.tag(heading), self._wanted.units[column.name]
         if self._layout.units is None or column.name in self._units:
-            return Values(
-                convert(self._origin, tag, values, self._units.get(column.name, column.unit), wanted), reasons
-            )
+            self.columns[column.name, heading, stated := self._units.get(column.name, column.unit)] = None
+            return Values(convert(self._origin, tag, values, stated, wanted), reasons)
         units, codes = distinct(cells[self._layout.units])
         for code, unit in enumerate(units):
             if (rows := (codes == code) & ~np.isnan(values)).any():
+                self.columns[column.name, heading, unit or column.unit] = None
                 values[rows] = convert(self._origin, tag, values[rows], unit or column.unit, wanted)
         return Values(values, reasons)
 
