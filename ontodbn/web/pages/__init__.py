@@ -1,6 +1,6 @@
 """The pages. Importing a module adds its own."""
 
-from ontodbn.web.pages import (
+from ontodbn.web.pages import (  # noqa: F401
     assets,
     changes,
     data,
@@ -10,24 +10,12 @@ from ontodbn.web.pages import (
     performance,
     queries,
     sensitivity,
+    silences,
+    uploads,
     versions,
     work,
     worklist,
 )
 from ontodbn.web.pages.views import pages
 
-__all__ = [
-    "assets",
-    "changes",
-    "data",
-    "diagnoses",
-    "guide",
-    "model",
-    "pages",
-    "performance",
-    "queries",
-    "sensitivity",
-    "versions",
-    "work",
-    "worklist",
-]
+__all__ = ["pages"]
