@@ -33,6 +33,12 @@ def java():
     return shutil.which("java")
 
 
+@pytest.fixture(scope="session")
+def chromium():
+    need(shutil.which("chromium"), "needs the Chromium browser")
+    return shutil.which("chromium")
+
+
 @pytest.fixture
 def write(tmp_path):
     """Write a file. Turtle gets the usual prefixes."""

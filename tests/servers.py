@@ -1,5 +1,6 @@
 """Ways to use the server: as a process of its own on a free port of loopback, and as a visitor to its pages."""
 
+import os
 import re
 import subprocess
 import sys
@@ -12,7 +13,8 @@ from models import ROOT
 def serving(*arguments, command="serve", **options):
     """The process and its address, with no slash at the end."""
     line = [sys.executable, "-m", "ontodbn", command, *map(str, arguments), "--port", "0"]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True, cwd=ROOT, **options) as process:
+    environment = options.pop("env", os.environ) | {"PYTHONPATH": str(ROOT)}
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True, env=environment, **options) as process:
         try:
             yield process, next(found[0] for line in process.stdout if (found := re.search(r"http://[^/]+", line)))
         finally:

@@ -3,10 +3,12 @@
 import re
 import shlex
 import shutil
+from urllib.request import urlopen
 
 import click
 import pytest
 from models import ROOT
+from servers import serving
 
 import ontodbn
 from ontodbn.cli import main
@@ -33,7 +35,12 @@ def test_page(page, tmp_path, monkeypatch, run, request):
     for line in "".join(blocks(page, "sh")).splitlines():
         if command := re.search(r"(?:^|/bin/)ontodbn (.*)", line):
             shared = str(request.getfixturevalue("shared")) if "../shared" in line else ""
-            run(*(word.replace("../shared", shared) for word in shlex.split(command[1])), input="")
+            verb, *words = (word.replace("../shared", shared) for word in shlex.split(command[1]))
+            if verb in ("demo", "serve"):
+                with serving(*words, command=verb) as (_, address), urlopen(address) as answer:
+                    assert b"Worklist" in answer.read()
+            else:
+                run(verb, *words, input="")
     exec("\n".join(blocks(page, "python")), {})
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / target).exists(), target

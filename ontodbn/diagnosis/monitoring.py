@@ -166,6 +166,10 @@ class Monitor:
         """The flags and the likely faults, as of the last change."""
         return self._flags, sorted(self._verdict or ())
 
+    @property
+    def is_alarmed(self) -> bool:
+        return any(flag not in (UNKNOWN, self._normal(name)) for name, flag in self._flags.items())
+
     def copy(self) -> "Monitor":
         """A monitor that goes on from here, and leaves this one as it is."""
         other = copy.copy(self)

@@ -109,7 +109,7 @@ def follow_flags(connection: sqlite3.Connection, entry: Entry) -> None:
 
 def distrusted(connection: sqlite3.Connection) -> dict[str, list[tuple[int, int, str]]]:
     """By measurement: the first and last times of the readings that do not count, and why."""
-    found = defaultdict(list)
+    found: dict[str, list[tuple[int, int, str]]] = defaultdict(list)
     for name, reason, spans in connection.execute("SELECT name, reason, spans FROM silence WHERE spans NOT NULL"):
         found[name] += [(first, last, f"{DISTRUSTED} ({reason})") for first, last in json.loads(spans)]
     return found

@@ -63,12 +63,14 @@ def simulate(service: Service) -> None:
     for ago in sorted({trouble.hours_ago for trouble in TROUBLES}, reverse=True):
         rows, start = slice(start, HOURS - ago), HOURS - ago
         with dated(times[rows][-1] + timedelta(minutes=30 * bool(ago))), service.kb.database.writing():
-            service.intake.submit({"time": times[rows], **{name: values[rows] for name, values in columns.items()}})
+            service.intake.submit(
+                {"time": times[rows], **{name: values[rows] for name, values in columns.items()}}, conclude=True
+            )
             for trouble in (each for each in TROUBLES if each.hours_ago == ago > 0):
                 _repair(service, trouble)
     for days in range(RECORDINGS)[::-1]:
         recording = Recording(_recording(random, size=0.3 * max(3 - days, 0)))
-        service.intake.submit(recording, (now - timedelta(days=days)).isoformat())
+        service.intake.submit(recording, (now - timedelta(days=days)).isoformat(), conclude=True)
 
 
 def _readings(random: np.random.Generator) -> dict[str, Array]:

@@ -100,10 +100,19 @@ class Intake:
         arrivals = Arrivals(self.catalogue)
         return self._receive(arrivals, list(arrivals.from_feed(readings, good_quality)), correct)
 
-    def submit(self, sources: "Source | Sequence[Source]", time: Time | None = None, correct: bool = False) -> Receipt:
-        """Whatever `Model.diagnose` takes as readings. `time` is that of a single row or recording that has none."""
+    def submit(
+        self,
+        sources: "Source | Sequence[Source]",
+        time: Time | None = None,
+        correct: bool = False,
+        conclude: bool = False,
+    ) -> Receipt:
+        """Whatever `Model.diagnose` takes as readings. `time` is that of a single row or recording that has none.
+
+        `conclude` also stores the newest row's diagnosis where a flag is up, so that cases stand on the latest values.
+        """
         arrivals = Arrivals(self.catalogue)
-        return self._receive(arrivals, arrivals.from_sources(sources, time), correct)
+        return self._receive(arrivals, arrivals.from_sources(sources, time), correct, conclude)
 
     def upload(
         self,
@@ -117,7 +126,7 @@ class Intake:
         """A visitor's file, with the options of an Export and a Recording. `tags` says what unknown columns hold."""
         with self.opened(content, name, **options) as source:
             arrivals = Arrivals(self.catalogue, tags)
-            return self._receive(arrivals, arrivals.from_sources(source, time), correct)
+            return self._receive(arrivals, arrivals.from_sources(source, time), correct, conclude=True)
 
     @contextmanager
     def opened(
@@ -178,7 +187,9 @@ class Intake:
             connection.execute(f"UPDATE watch SET waiting = NULL WHERE part IN ({query})", [before])  # of old versions
         return receipt
 
-    def _receive(self, arrivals: Arrivals, arriving: Iterable[Arrival], correct: bool) -> Receipt:
+    def _receive(
+        self, arrivals: Arrivals, arriving: Iterable[Arrival], correct: bool, conclude: bool = False
+    ) -> Receipt:
         receipt, reasons, spans = Receipt(), arrivals.refused, dict[int, tuple[int, int]]()
         with self._kb.database.writing() as connection:
             heard = set()
@@ -190,7 +201,7 @@ class Intake:
                     )
                     spans[part] = min(since, int(times[0])), max(until, int(times[-1]))
             note_heard(connection, arrivals.catalogue.model, heard)
-            self._diagnose(connection, arrivals.catalogue.model, spans, receipt)
+            self._diagnose(connection, arrivals.catalogue.model, spans, receipt, conclude=conclude)
         receipt.unused = list(arrivals.unused)[:MOST_LISTED]
         receipt.count_rejected(reasons)
         return receipt
@@ -239,11 +250,14 @@ class Intake:
         spans: dict[int, tuple[int, int]],
         receipt: Receipt,
         wait: bool = True,
+        conclude: bool = False,
     ) -> None:
         cases: set[int] = set()
         query = "SELECT case_number FROM diagnosis JOIN case_diagnosis ON diagnosis = number WHERE iri = ?"
         for part, (since, until) in spans.items():
-            for change in self._watch(model, part).advance(connection, since, until, receipt.troubles.append, wait):
+            for change in self._watch(model, part).advance(
+                connection, since, until, receipt.troubles.append, wait, conclude
+            ):
                 (iri,) = self._kb.add(diagnosis := change.diagnosis)
                 cases.update(number for (number,) in connection.execute(query, [iri]))
                 told = Diagnosed(iri.removeprefix("urn:uuid:"), diagnosis.time, diagnosis.conclusion, change.events)

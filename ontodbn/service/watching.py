@@ -60,9 +60,18 @@ class Watch:
         self._memories: dict[int, _Memory] = {}
 
     def advance(
-        self, connection: sqlite3.Connection, since: int, until: int, on_error: Callable[[str], None], wait: bool = True
+        self,
+        connection: sqlite3.Connection,
+        since: int,
+        until: int,
+        on_error: Callable[[str], None],
+        wait: bool = True,
+        conclude: bool = False,
     ) -> Iterator[Change]:
-        """The changes that are still to be stored, now that there are new readings between two times."""
+        """The changes that are still to be stored, now that there are new readings between two times.
+
+        With `conclude` they end on a diagnosis of the newest row if a flag is up, whether or not it is a change.
+        """
         row = connection.execute("SELECT stamp, judged, standing, waiting FROM watch WHERE part = ?", [self.name])
         mark, found = _Mark(*row.fetchone() or ()), self._store.find(self._measurements)
         if len({each.zoned for each in found.values()}) > 1:
@@ -83,7 +92,7 @@ class Watch:
                 yield from run.replay(since, forgotten)
                 run.monitors = [(moment, each) for moment, each in before.monitors if moment >= forgotten]
                 since = mark.judged
-            yield from run.replay(min(since, newest), newest - waits, closing=True)
+            yield from run.replay(min(since, newest), newest - waits, closing=True, conclude=conclude)
         stamp = secrets.randbits(62) + 1
         connection.execute(
             "REPLACE INTO watch VALUES (?, ?, ?, ?, ?, ?)",
@@ -148,23 +157,26 @@ class _Run:
         self._watch, self._connection, self._found, self._on_error = watch, connection, found, on_error
         self.monitors, self.judged, self.standing = list(monitors), mark.judged, mark.standing
 
-    def replay(self, since: int, end: int, closing: bool = False) -> Iterator[Change]:
+    def replay(self, since: int, end: int, closing: bool = False, conclude: bool = False) -> Iterator[Change]:
         """`closing` adds a diagnosis of the last row, unless the stored ones end as the monitor now stands."""
         if since > end:
             return
         self.monitors = [(moment, each) for moment, each in self.monitors if moment < since]
         start, monitor = (self.monitors[-1][0] + 1, self.monitors[-1][1]) if self.monitors else (since, None)
-        sensing, monitor = None, monitor or self._watch.monitor()
+        sensing, monitor, told = None, monitor or self._watch.monitor(), EARLIEST
         for piece in self._watch.pieces(self._connection, self._found, start, end, warm_up=not self.monitors):
             times, monitor = piece.clock(""), monitor.copy()
             for row, change in monitor.changes(sensing := monitor.sense(piece), self._on_error):
                 if (moment := int(times[row])) >= since and self._is_new(moment, change, monitor):
                     self.standing = _digest(monitor.standing) if moment >= self.judged else None
+                    told = moment
                     yield change
             self.monitors = [*self.monitors[1 - MOST_MONITORS :], (int(times[-1]), monitor)]
         if sensing and closing:
             self.judged = max(self.judged, self.monitors[-1][0])
-            if self.standing != (standing := _digest(monitor.standing)):
+            if self.standing != (standing := _digest(monitor.standing)) or (
+                conclude and monitor.is_alarmed and told < end
+            ):
                 for _, diagnosis in monitor.diagnoses(sensing, [sensing.readings.count - 1], self._on_error):
                     self.standing = standing
                     yield Change(diagnosis, {}, [], {}, [])

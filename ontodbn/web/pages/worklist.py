@@ -44,6 +44,7 @@ def worklist(query: Choice) -> Data:
         "cases": [summary(case) | {"overdue": case.asset in overdue and not closed} for case in cases],
         "machines": machines,
         "paging": paging,
+        "silenced": service().kb.silences.count(),
         "health": health,
         "model_errors": len(service().serving.errors),
         "_query": query,
