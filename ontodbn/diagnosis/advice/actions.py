@@ -75,7 +75,7 @@ class Decision:
         )
 
     def _least(self, risks: Array) -> list[int]:
-        """The best set of actions. Those on different assets fix different faults, and are chosen apart."""
+        """The best set of actions, most worthwhile first. Those on different assets fix different faults, and are chosen apart."""
         gains, by_asset, chosen = self._fixes @ risks - self._prices, defaultdict(list), []
         for k in np.argsort(-gains, kind="stable").tolist():
             if gains[k] > 0:  # one that does not pay alone pays still less beside others
@@ -84,7 +84,7 @@ class Decision:
             subsets = np.arange(2 ** len(group))[:, None] >> np.arange(len(group)) & 1
             best = np.argmin(subsets @ self._prices[group] - (subsets @ self._fixes[group] > 0) @ risks)
             chosen += group[subsets[best] > 0].tolist()
-        return sorted(chosen)
+        return sorted(chosen, key=lambda k: -gains[k])
 
     def _cost(self, chosen: list[int], risks: Array) -> float:
         return float(self._prices[chosen].sum() + risks[~self._fixes[chosen].any(0)].sum())
