@@ -1,13 +1,11 @@
 """ontodbn kb"""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
 from ontodbn.cli import options
-from ontodbn.cli.results import Progress
+from ontodbn.cli.results import showing_progress
 from ontodbn.kb import KnowledgeBase
 from ontodbn.wording import counted, listing, printable
 
@@ -44,7 +42,7 @@ def rollback(version: str, note: str, kb: Path) -> None:
 @options.kb
 def backup(target: Path, force: bool, kb: Path) -> None:
     """Copy the knowledge base as it is at one moment, and check the copy."""
-    with _progress("Backup") as progress:
+    with showing_progress("Backup") as progress:
         KnowledgeBase(kb).backup(target, force, progress)
     click.echo(printable(f"Backed {kb} up to {target}."))
 
@@ -55,7 +53,7 @@ def backup(target: Path, force: bool, kb: Path) -> None:
 @options.kb
 def export(target: Path, force: bool, kb: Path) -> None:
     """Write everything but the accounts as RDF. OUT ends in .nq or .trig, and perhaps .gz."""
-    with _progress("Export") as progress:
+    with showing_progress("Export") as progress:
         quads = KnowledgeBase(kb).export_rdf(target, force, progress)
     click.echo(printable(f"Wrote {counted(quads, 'quad')} to {target}."))
 
@@ -65,7 +63,7 @@ def export(target: Path, force: bool, kb: Path) -> None:
 @options.kb
 def import_(source: Path, kb: Path) -> None:
     """Make a new knowledge base from an export."""
-    with _progress("Import") as progress:
+    with showing_progress("Import") as progress:
         quads = KnowledgeBase(kb).import_rdf(source, progress)
     click.echo(printable(f"Read {counted(quads, 'quad')} into {kb}. It has no accounts yet."))
 
@@ -76,14 +74,6 @@ def import_(source: Path, kb: Path) -> None:
 @options.kb
 def publish(url: str, again: bool, kb: Path) -> None:
     """Send a remote store what it has not yet had. URL is its address for SPARQL updates."""
-    with _progress("Publishing") as progress, KnowledgeBase(kb) as opened:
+    with showing_progress("Publishing") as progress, KnowledgeBase(kb) as opened:
         sent = opened.publish(url, again, progress)
     click.echo(f"Published {counted(sent, 'graph')}.")
-
-
-@contextmanager
-def _progress(label: str) -> Iterator[Progress]:
-    try:
-        yield (progress := Progress(label))
-    finally:
-        progress.clear()

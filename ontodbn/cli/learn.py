@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from ontodbn.cli import options
+from ontodbn.cli.modes import modes
 from ontodbn.errors import QueryError, ReadingsError
 from ontodbn.learn import detectors as fit_detectors
 from ontodbn.learn import limit as fit_limit
@@ -23,6 +24,9 @@ _credit = click.option("--credit", metavar="TEXT", default="", help="Whose data 
 @click.group()
 def learn() -> None:
     """Fit parts of a model to data, and write them as Turtle."""
+
+
+learn.add_command(modes)
 
 
 @learn.command()

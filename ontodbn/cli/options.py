@@ -41,8 +41,8 @@ def roles(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def exports(command: Callable[..., None]) -> Callable[..., None]:
-    """The options that settle what the files in `readings` leave open. The command gets the files with them."""
+def tables(command: Callable[..., None]) -> Callable[..., None]:
+    """The options that settle what the tables in `readings` leave open. The command gets the files with them."""
 
     @click.option(
         "--unit", "units", metavar="TAG=UNIT", multiple=True, help="The unit of a tag's readings. Repeatable."
@@ -52,23 +52,32 @@ def exports(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--time-column", metavar="NAME", help="The column of times, or none to take the rows as they stand.")
     @click.option("--good-quality", metavar="FLAG", multiple=True, help="A quality flag that means good. Repeatable.")
     @click.option("--sheet", metavar="NAME", help="The sheet that holds the readings.")
-    @click.option("--sample-rate", metavar="HZ", type=float, help="The sample rate of the recordings.")
-    @click.option("--rpm", type=float, help="The shaft speed during the recordings.")
     @wraps(command)
-    def with_exports(
-        readings: Files, units: tuple[str, ...], sample_rate: float | None, rpm: float | None, **others: Any
-    ) -> None:
+    def with_exports(readings: Files, units: tuple[str, ...], **others: Any) -> None:
         if bare := [pair for pair in units if "=" not in pair]:
             raise QueryError(f"--unit {bare[0]} names no tag; write TAG=UNIT, such as TT102=degF.")
         given = {name: others.pop(name) for name in ("date_order", "decimal", "time_column", "good_quality", "sheet")}
         given["units"] = dict(pair.rsplit("=", 1) for pair in units)
         if any(given.values()):
             readings = [Export(file, **given) for file in readings]
+        command(readings=readings, **others)
+
+    return with_exports
+
+
+def exports(command: Callable[..., None]) -> Callable[..., None]:
+    """The options for tables, and those for recordings."""
+
+    @tables
+    @click.option("--sample-rate", metavar="HZ", type=float, help="The sample rate of the recordings.")
+    @click.option("--rpm", type=float, help="The shaft speed during the recordings.")
+    @wraps(command)
+    def with_recordings(readings: Files, sample_rate: float | None, rpm: float | None, **others: Any) -> None:
         if (sample_rate, rpm) != (None, None):
             readings = [Recording(file, sample_rate, rpm) for file in readings]
         command(readings=readings, **others)
 
-    return with_exports
+    return with_recordings
 
 
 def parse_findings(pairs: Iterable[str], known: Iterable[str]) -> dict[str, str]:

@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -36,6 +37,14 @@ class Progress:
         if self._drawn:
             self._drawn = False
             click.echo("\r\x1b[K", nl=False, err=True)
+
+
+@contextmanager
+def showing_progress(label: str) -> Iterator[Progress]:
+    try:
+        yield (progress := Progress(label))
+    finally:
+        progress.clear()
 
 
 def deliver(

@@ -1,0 +1,1 @@
+"""Candidate fault modes, from episodes that the model does not explain."""
