@@ -144,5 +144,9 @@ def sentence_end(remedy: str) -> str:
     return remedy + ("?" if remedy.startswith("did you") else ".")
 
 
+def cannot_read(path: object, error: OSError) -> str:
+    return f"{path}: the file cannot be read ({error.strerror}); check its path."
+
+
 def unwritable(path: object, error: OSError) -> OntodbnError:
     return OntodbnError(f"{path}: the file cannot be written ({error.strerror}); name another file.")

@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ontodbn.errors import TableError
+from ontodbn.errors import TableError, cannot_read
 from ontodbn.wording import listing
 
 SEPARATORS = ",;\t|"
@@ -60,7 +60,7 @@ def read_table(path: Path, score: Score, sheet: str | None = None) -> Table | No
     try:
         return parse_table(path, path.read_bytes(), score, sheet)
     except OSError as error:
-        raise TableError(f"{path}: the file cannot be read ({error.strerror}); check its path.") from None
+        raise TableError(cannot_read(path, error)) from None
 
 
 def parse_table(path: Path, content: bytes, score: Score, sheet: str | None) -> Table | None:

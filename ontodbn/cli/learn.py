@@ -7,6 +7,7 @@ import click
 
 from ontodbn.cli import options
 from ontodbn.cli.modes import modes
+from ontodbn.cli.results import showing_progress
 from ontodbn.errors import QueryError, ReadingsError
 from ontodbn.learn import detectors as fit_detectors
 from ontodbn.learn import limit as fit_limit
@@ -15,7 +16,6 @@ from ontodbn.learn.extremes.blocks import read_blocks
 from ontodbn.learn.extremes.detector import Target
 from ontodbn.model import load
 from ontodbn.signals.exports import Export
-from ontodbn.signals.recordings import Recording
 from ontodbn.wording import counted
 
 _credit = click.option("--credit", metavar="TEXT", default="", help="Whose data these are, to be kept in the Turtle.")
@@ -69,7 +69,7 @@ def detectors(
 @click.option("-o", "--output", metavar="FILE", help="Where to write the limit detector.")
 @_credit
 @options.as_json
-@options.exports
+@options.tables
 def limit(
     readings: options.Files,
     models: tuple[str, ...],
@@ -94,14 +94,14 @@ def limit(
     target = Target(load(*models).compiled, detects, feature) if models and detects and feature and output else None
     if not target and (models or detects or feature or output):
         raise QueryError("A limit detector needs MODEL, --detects, --input and --output; give all four, or none.")
-    if isinstance(file := readings[0], Recording):
-        raise QueryError("A limit is found from a table; leave out --sample-rate and --rpm.")
-    path = Path(str((export := file if isinstance(file, Export) else Export(file)).source))
+    export = readings[0] if isinstance(readings[0], Export) else Export(readings[0])
+    path = Path(str(export.source))
     extremes, column, remarks = read_blocks(export, column, block, lower, target.unit if target else "")
     for remark in remarks:
         click.echo(remark, err=True)
     try:
-        fit = fit_limit(extremes, lower, seed)
+        with showing_progress("Fit") as progress:
+            fit = fit_limit(extremes, lower, seed, progress)
     except ReadingsError as error:
         raise ReadingsError(f"{path}, column {column}: {error}") from None
     summary = fit.to_dict(period, probability)

@@ -71,12 +71,13 @@ class Diagnoser:
         size = min(max(STATES_PER_BATCH // len(self.model.network.space.owner), 2), MOST_ROWS_PER_BATCH)
         for start in range(0, len(rows), size):
             some, base = rows[start : start + size], Observations(self.model, request.findings).evidence
+            weights = sensing.weights(self.model.network, base.weights, np.array(some), request.findings)
             # A fixed probability's weights depend on all other findings, so each row must then fit its own.
             batch = [
                 Observations(
                     self.model, request.findings, sensing, row, None if base.fitted else base._replace(weights=own)
                 )
-                for row, own in zip(some, self._weights(request, sensing, np.array(some), base.weights))
+                for row, own in zip(some, weights)
             ]
             solutions = solve_each(request.how, self._network(request.how), batch)
             for seen in batch:
@@ -89,12 +90,6 @@ class Diagnoser:
 
     def screen(self, request: Request, sensing: Sensing, rows: Array, states: Array) -> Array:
         """The posteriors of some states in some rows, without a diagnosis of each. NaN where a row has none."""
-        weights = self._weights(request, sensing, rows, Observations(self.model, request.findings).evidence.weights)
+        base = Observations(self.model, request.findings).evidence.weights
+        weights = sensing.weights(self.model.network, base, rows, request.findings)
         return np.asarray(self._network(request.how).posteriors_of_weights(weights, states))
-
-    def _weights(self, request: Request, sensing: Sensing, rows: Array, base: Array) -> Array:
-        network, weights = self.model.network, np.repeat(base[None], len(rows), axis=0)
-        for name in sensing.variables:
-            if name not in request.findings:
-                sensing.weigh(name, rows, weights[:, network.space.span(network.index[name])])
-        return weights

@@ -203,7 +203,11 @@ class Diagnosis:
             if name not in whole.network.index and name not in whole.check_names:
                 remedy = suggest(name, [*sorted(whole.check_names), *whole.network.index])
                 raise QueryError(f"The model has no check or variable {name!r}; {sentence_end(remedy)}")
-        return Diagnosis(self._seen, self._solution, self.asset, self._top, Constraints(per, shutdown, names))
+        limited = copy(self)
+        limited._limits, limited._advising = Constraints(per, shutdown, names), True
+        for advised in ("_inquiry", "_whole", "incidents"):  # the scope and the ranking do not depend on the limits
+            vars(limited).pop(advised, None)
+        return limited
 
     def assume(self, findings: Findings) -> "Diagnosis":
         """The diagnosis with more findings, or other ones. None withdraws a finding."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -34,12 +34,20 @@ class Sensing:
             flags = np.where(flags == UNKNOWN, verdict.flags, flags)
         return flags
 
-    def weigh(self, name: str, rows: Array, weights: Array) -> None:
+    def _weigh(self, name: str, rows: Array, weights: Array) -> None:
         """Write the evidence about a variable into `weights`, as [row, state], wherever there is any."""
         for _, verdict in reversed(self._verdicts[name]):
             flags = verdict.flags[rows, None]
             own = flags == np.arange(weights.shape[1]) if verdict.likelihoods is None else verdict.likelihoods[rows]
             np.copyto(weights, own, where=flags != UNKNOWN)
+
+    def weights(self, network: bayes.Network, base: Array, rows: Array, reported: Container[str] = ()) -> Array:
+        """The evidence as [row, state]: `base`, overwritten by the detectors except for the `reported` variables."""
+        weights = np.repeat(base[None], len(rows), axis=0)
+        for name in self.variables:
+            if name not in reported:
+                self._weigh(name, rows, weights[:, network.space.span(network.index[name])])
+        return weights
 
     def findings(self, row: int) -> dict[str, bayes.Finding]:
         findings: dict[str, bayes.Finding] = {}

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ontodbn.errors import ReadingsError
+from ontodbn.errors import ReadingsError, cannot_read
 from ontodbn.jit import Array
 from ontodbn.signals.waveforms import Wave, Waveform
 from ontodbn.wording import listing, printable
@@ -223,7 +223,7 @@ def read_channels(source: Any, waveforms: Sequence[Waveform]) -> Channels:
         return _text(path, *layout)
     except Exception as error:  # the libraries raise almost anything on a damaged file
         if isinstance(error, OSError) and error.strerror:
-            raise ReadingsError(f"{path}: the file cannot be read ({error.strerror}); check its path.") from None
+            raise ReadingsError(cannot_read(path, error)) from None
         raise ReadingsError(
             f"{path}: the file is not a readable recording ({printable(str(error)).strip()});"
             " save it as CSV in UTF-8, WAV, npz, or mat up to version 7."

@@ -1,6 +1,7 @@
 """A generalised extreme value distribution fitted to block maxima, and the levels that follow from it."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property, partial
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -35,9 +36,11 @@ class Parameters(NamedTuple):
     shape: float
 
 
-def limit(maxima: ArrayLike, lower: bool = False, seed: int = 0) -> "Extremes":
+def limit(
+    maxima: ArrayLike, lower: bool = False, seed: int = 0, on_progress: Callable[[float], None] | None = None
+) -> "Extremes":
     """Fit the greatest value of each block, or with `lower` the least."""
-    return Extremes(_checked(maxima, "minima" if lower else "maxima"), lower, seed)
+    return Extremes(_checked(maxima, "minima" if lower else "maxima"), lower, seed, on_progress or (lambda share: None))
 
 
 def _checked(given: ArrayLike, noun: str) -> Array:
@@ -68,7 +71,7 @@ class Extremes:
     These favour no unit or zero. The fits are made in standard units, in which minima are negated.
     """
 
-    def __init__(self, ordered: Array, lower: bool, seed: int) -> None:
+    def __init__(self, ordered: Array, lower: bool, seed: int, on_progress: Callable[[float], None]) -> None:
         self.values, self.lower, self.seed, self._sign = ordered, lower, seed, -1 if lower else 1
         self._centre = float(np.median(ordered))
         self._unit = float(np.median(np.abs(ordered - self._centre)))
@@ -78,7 +81,7 @@ class Extremes:
         wide = np.array([0, math.log(np.abs(distinct).max())])  # no value is far out for this location and scale
         self._gumbel = np.append(gev.maximise(lambda two: self._log_likelihood(np.append(two, 0)), wide), 0)
         best = gev.maximise(self._log_likelihood, self._gumbel)
-        draws, self.convergence = sample(self._log_likelihood, best, len(ordered), seed)
+        draws, self.convergence = sample(self._log_likelihood, best, len(ordered), seed, on_progress)
         self._fits = {"bayes": draws, "likelihood": best[None], "l_moments": gev.l_moments(self._standard)[None]}
 
     def _restore(self, standard: Any) -> Any:

@@ -1,5 +1,6 @@
 """Metropolis-Hastings on many chains at once, and whether they have converged."""
 
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -20,7 +21,13 @@ class Convergence(NamedTuple):
     acceptance: float
 
 
-def sample(log_density: Callable[[Array], Array], mode: Array, count: int, seed: int) -> tuple[Array, Convergence]:
+def sample(
+    log_density: Callable[[Array], Array],
+    mode: Array,
+    count: int,
+    seed: int,
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> tuple[Array, Convergence]:
     """Draws as [draw, parameter], from a posterior of `count` observations in standard units.
 
     The proposals are tuned on rounds that are thrown away, and then fixed. Few observations give an awkward posterior
@@ -28,14 +35,19 @@ def sample(log_density: Callable[[Array], Array], mode: Array, count: int, seed:
     """
     spread, steps = count**-0.5, min(max(100 * (1000 // count), FEWEST_STEPS), MOST_STEPS)
     rng, covariance = np.random.default_rng(seed), spread**2 * np.eye(len(mode))
+    done = itertools.count(1)
+
+    def on_step() -> None:
+        on_progress(next(done) / (TUNING_ROUNDS * TUNING_STEPS + steps))
+
     points = mode + 3 * spread * rng.normal(size=(CHAINS, len(mode)))
     points[np.isinf(log_density(points))] = centre = mode
     for _ in range(TUNING_ROUNDS):
-        draws = _walk(log_density, points, centre, covariance, TUNING_STEPS, rng)
+        draws = _walk(log_density, points, centre, covariance, TUNING_STEPS, rng, on_step)
         points, recent = draws[-1], np.concatenate(list(draws[TUNING_STEPS // 2 :]))
         # A round in which nothing moved shrinks the proposal, and does not collapse it.
         centre, covariance = recent.mean(0), np.cov(recent.T) + covariance / 100
-    draws = _walk(log_density, points, centre, covariance, steps, rng)
+    draws = _walk(log_density, points, centre, covariance, steps, rng, on_step)
     return draws.reshape(-1, len(mode)), convergence(draws)
 
 
@@ -46,6 +58,7 @@ def _walk(
     covariance: Array,
     steps: int,
     rng: np.random.Generator,
+    on_step: Callable[[], None],
 ) -> Array:
     """Steps of a random walk, which copes with any posterior, alternate with Student's t leaps, which mix fast."""
     root, size = np.linalg.cholesky(covariance), len(centre)
@@ -64,6 +77,7 @@ def _walk(
         accepted = there - here + hastings > thresholds[step]
         draws[step] = points = np.where(accepted[:, None], proposed, points)
         here = np.where(accepted, there, here)
+        on_step()
     return draws
 
 

@@ -23,7 +23,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ontodbn import tables
-from ontodbn.errors import ReadingsError, TableError
+from ontodbn.errors import ReadingsError, TableError, cannot_read
 from ontodbn.signals.exports import Export, sosa
 from ontodbn.signals.exports.cells import Cells, as_text
 from ontodbn.signals.measurements import Measurement
@@ -65,7 +65,7 @@ def _reading(origin: str) -> Iterator[None]:
         raise ReadingsError(str(error)) from None
     except (UnicodeError, EOFError, zlib.error, pa.ArrowException, OSError) as error:
         if isinstance(error, OSError) and error.strerror:
-            raise ReadingsError(f"{origin}: the file cannot be read ({error.strerror}); check its path.") from None
+            raise ReadingsError(cannot_read(origin, error)) from None
         raise ReadingsError(str(tables.unreadable(origin, error))) from None
 
 

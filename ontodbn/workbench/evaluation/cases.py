@@ -44,10 +44,7 @@ class Cases:
         size = FIRST_BATCH
         while len(counted):
             rows, counted, start = counted[:size], counted[size:], time.perf_counter()
-            weights = np.repeat(base[None], len(rows), axis=0)
-            if self.sensing:
-                for name in self.sensing.variables:
-                    self.sensing.weigh(name, rows, weights[:, network.space.span(network.index[name])])
+            weights = self.sensing.weights(network, base, rows) if self.sensing else np.tile(base, (len(rows), 1))
             for node, states in self.states.items():
                 own, seen = weights[:, network.space.span(node)], states[rows, None]
                 np.copyto(own, seen == np.arange(own.shape[1]), where=seen != UNSEEN)
