@@ -13,6 +13,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 import ontodbn
 from ontodbn import KnowledgeBase, OntodbnError, learn
 from ontodbn.learn.discovery import clustering, finding, refinement
+from ontodbn.signals.samples import Samples
 
 DIRECTIONS = np.array([[1, 1, 0, 0, 0], [0, -1, 1, 0, 0], [0, 0, 0, -1, 0]])
 COLUMNS = ["Flow", "Oil temperature", "Current", "Head", "Speed"]
@@ -170,3 +171,33 @@ def test_unexplained_cases_pool_over_like_machines(write, tmp_path):
     assert list(result.hypotheses[0].faults) == ["C.Mode1"]
     case("C", ["Loud", "Slow"], "uninspected"), case("C", ["Slow"], "uninspected")
     assert [each.mode for each in learn.Modes.read(drafts).assign(kb)[-2:]] == ["Mode1", None]
+
+
+def test_tables_in_other_units_are_converted(tmp_path):
+    rows, normal, labels = planted()
+
+    def head(frame, unit, factor):
+        return frame.assign(Head=frame.Head * factor).rename(columns={"Head": f"Head [{unit}]"})
+
+    learn.modes([head(rows[:55], "m", 1), head(rows[55:], "cm", 100)], head(normal, "mm", 1000)).save(
+        tmp_path / "d.ttl"
+    )
+    assigned = learn.Modes.read(tmp_path / "d.ttl").assign(head(rows, "km", 0.001))
+    assert [each.mode for each in assigned] == [f"Mode{label + 1}" for label in labels]
+
+
+def test_stored_readings_give_normal_and_a_draft_names_its_effects_state(write, tmp_path):
+    graded = """:Noise a odb:Symptom ; odb:appliesTo :Pump ; odb:states "low, mid, high" ; odb:normalState "low" ;
+        odb:hasPriorDistribution "0.9, 0.07, 0.03" ."""
+    pumps, kb = ontodbn.load(file := write(PUMPS + graded)), KnowledgeBase(tmp_path / "plant.kb")
+    times = pd.date_range("2030-01-01", periods=10, freq="h", unit="ns")
+    for detector in pumps.compiled.detectors:
+        [heat] = detector.measurements
+        kb.readings.add(heat, Samples(times.asi8[:9], np.array([70.0, 75, 80] * 3)), False)
+        findings = {heat.key.replace("Heat", "Noise"): "high"}
+        kb.add(pumps.diagnose(findings, {"time": times[9:], heat.key: 75 + 4.5 * 1.4826 * 5}))
+    [mode] = (found := learn.modes(kb)).modes
+    assert mode.signature["Heat"] / mode.signature["Noise=high"] == pytest.approx(4.5 / 6, abs=1e-3)
+    found.save(drafts := tmp_path / "drafts.ttl")
+    noise = ontodbn.load(file, drafts).network.posteriors({"A.Mode1": "present"})["A.Noise"]
+    assert noise["high"] == pytest.approx(1 - 0.97 * (1 - 4 / 5))

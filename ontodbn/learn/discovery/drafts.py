@@ -59,7 +59,7 @@ def write_drafts(episodes: Episodes, modes: Sequence[Mode], labels: Array, prefi
     provenance: Description = [(RDF.type, PROV.Entity), (RDFS.comment, source.strip())]
     reference: Description = []
     if normal := episodes.normal:
-        table = [("column", "centre", "spread"), *((name, *pair) for name, pair in normal.columns.items())]
+        table = [("column", "centre", "spread", "unit"), *((name, *scale) for name, scale in normal.columns.items())]
         reference = [(ODB.hasNormalTable, cells(table, aligned=True)), (ODB.normalRadius, normal.radius)]
     prefixes = {**(episodes.model.ontology.prefixes if episodes.model else {}), "draft": BASE}
     turtle = write_turtle(HEADING, [*things, *symptoms.items(), (data, [*provenance, *reference])], prefixes)
@@ -93,9 +93,9 @@ def _modelled_effect(model: Compiled, sign: str) -> Iterator[tuple[NamedNode, Na
 def _new_symptom(episodes: Episodes, sign: str, weight: float, prefix: str) -> tuple[NamedNode, Description, float]:
     """A column's draft symptom, and the deviation from which it is present."""
     assert episodes.normal
-    (centre, spread), side = episodes.normal.columns[sign], "High" if weight > 0 else "Low"
+    (centre, spread, unit), side = episodes.normal.columns[sign], "High" if weight > 0 else "Low"
     limit = ABNORMAL if episodes.normal.radius else float(np.nanmax(np.abs(episodes.deviations))) / (2 * ABNORMAL)
-    bound = f"{'above' if weight > 0 else 'below'} {centre + np.sign(weight) * limit * spread:.6g}"
+    bound = f"{'above' if weight > 0 else 'below'} {centre + np.sign(weight) * limit * spread:.6g} {unit}".strip()
     description: Description = [
         (RDF.type, ODB.Symptom),
         (ODB.isDraft, True),

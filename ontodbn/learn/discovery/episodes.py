@@ -14,6 +14,7 @@ from ontodbn.errors import QueryError, ReadingsError, sentence_end, suggest
 from ontodbn.jit import Array
 from ontodbn.signals.exports import Export
 from ontodbn.signals.measurements import Measurement
+from ontodbn.signals.series import Readings
 from ontodbn.wording import counted, listing, printable
 
 if TYPE_CHECKING:
@@ -29,10 +30,16 @@ _NAMES_ROWS = re.compile(
 )
 
 
-class Normal(NamedTuple):
-    """Each column's centre and spread, and the root mean square deviation up to which a row is normal."""
+class Scale(NamedTuple):
+    centre: float
+    spread: float
+    unit: str
 
-    columns: Mapping[str, tuple[float, float]]
+
+class Normal(NamedTuple):
+    """Each column's scale, and the root mean square deviation up to which a row is normal."""
+
+    columns: Mapping[str, Scale]
     radius: float = 0.0
 
 
@@ -63,16 +70,16 @@ def from_table(
     """One episode a row. Without `normal`, the numbers are deviations already."""
     exports = _exports(source)
     if isinstance(normal, Normal):
-        columns = list(normal.columns)
+        rows, remarks = (
+            _read(exports, {column: each.unit for column, each in normal.columns.items()}, name),
+            list[str](),
+        )
     else:
-        columns = _columns(exports[0], [*ignore, *([name] if name else [])])
-    origin, names, values, remarks = _read(exports, columns, name)
-    if normal is None:
-        normal = _no_reference(origin, columns, values)
-    elif not isinstance(normal, Normal):
-        normal = _reference(_exports(normal), columns, values, remarks)
-    centres, spreads = np.array(list(normal.columns.values())).T
-    return Episodes(origin, names, columns, (values - centres) / spreads, normal, remarks)
+        rows = _read(exports, dict.fromkeys(_columns(exports[0], [*ignore, *([name] if name else [])]), ""), name)
+        normal, remarks = (_no_reference(rows), []) if normal is None else _reference(_exports(normal), rows)
+    centres, spreads, _ = zip(*normal.columns.values())
+    deviations = (rows.values - centres) / spreads
+    return Episodes(rows.origin, rows.names, list(rows.units), deviations, normal, rows.remarks + remarks)
 
 
 def _exports(source: "Tables") -> list[Export]:
@@ -118,51 +125,69 @@ def _is_reading(cell: str) -> bool:
     )
 
 
-def _read(exports: list[Export], columns: list[str], name: str | None) -> tuple[str, list[str], Array, list[str]]:
+class _Rows(NamedTuple):
+    origin: str
+    names: list[str]
+    units: dict[str, str]  # by column
+    values: Array
+    remarks: list[str]
+
+
+def _readings(exports: list[Export], units: Mapping[str, str], name: str | None) -> Readings:
     from ontodbn.signals.reader import read_readings
 
     wanted = [
-        Measurement(name=each, label=each, unit="", key=each, headings=(each,), machine="", term="", asset=None)
-        for each in columns
+        Measurement(name=each, label=each, unit=unit, key=each, headings=(each,), machine="", term="", asset=None)
+        for each, unit in units.items()
     ]
     # Read by time, two episodes of one day would become one.
     rows = [replace(each, time_column=each.time_column or "none") for each in exports]
-    if not (pieces := list(read_readings(rows, wanted, [name] if name else [], True))):
-        raise ReadingsError(f"{exports[0].origin}: the table has no rows; add some.")
-    [readings] = pieces
-    if lacking := [each for each in (*columns, name) if each and each not in {*readings.series, *readings.labels}]:
+    [readings] = read_readings(rows, wanted, [name] if name else [], True)
+    if lacking := [each for each in (*units, name) if each and each not in {*readings.series, *readings.labels}]:
         raise ReadingsError(f"{readings.origin}: there is no column {listing(lacking)}; give all tables the same ones.")
-    values = np.full((readings.count, len(columns)), np.nan)
-    for place, column in enumerate(columns):
+    return readings
+
+
+def _read(exports: list[Export], units: Mapping[str, str], name: str | None) -> _Rows:
+    """The rows that hold a number. A column without a unit takes the first that a table states."""
+    readings = _readings(exports, units, name)
+    stated = [(column, unit) for column, _, unit in readings.columns if unit and units.get(column) == ""]
+    units = {**units, **dict(reversed(stated))}
+    if any(units[column] != unit for column, unit in stated):
+        readings = _readings(exports, units, name)
+    values = np.full((readings.count, len(units)), np.nan)
+    for place, column in enumerate(units):
         values[readings.series[column].rows, place] = readings.series[column].values
     values[np.abs(values) > 1e100] = np.nan
+    rows = np.flatnonzero(~np.isnan(values).all(1)).tolist()
     labels = readings.labels[name].tolist() if name else [""] * readings.count
-    names = [label or readings.time(row) or str(row + 1) for row, label in enumerate(labels)]
-    gaps = int(np.isnan(values).sum())
-    remark = f"{readings.origin}: took {counted(gaps, 'blank or bad reading')} as unknown."
-    return readings.origin, names, values, [remark] * bool(gaps)
+    names = [labels[row] or readings.time(row) or str(row - rows[0] + 1) for row in rows]
+    remarks = []
+    if gaps := int(np.isnan(values[rows]).sum()):
+        bad = (f" {column} {why}." for column in units for why in readings.series[column].rejected.values())
+        remarks.append(f"{readings.origin}: took {counted(gaps, 'blank or bad reading')} as unknown.{next(bad, '')}")
+    return _Rows(readings.origin, names, units, values[rows], remarks)
 
 
-def _no_reference(origin: str, columns: list[str], values: Array) -> Normal:
-    known = np.ma.masked_invalid(values)
-    if len(values) > 1 and np.mean(abs(known.mean(0)) > ABNORMAL * known.std(0)) > 0.5:
-        raise ReadingsError(f"{origin}: most columns stay far from 0, as raw readings do; give normal rows (--normal).")
-    return Normal(dict.fromkeys(columns, (0.0, 1.0)))
+def _no_reference(rows: _Rows) -> Normal:
+    known = np.ma.masked_invalid(rows.values)
+    if len(known) > 1 and np.mean(abs(known.mean(0)) > ABNORMAL * known.std(0)) > 0.5:
+        raise ReadingsError(f"{rows.origin}: most columns stay far from 0, as raw readings do; give --normal rows.")
+    return Normal({column: Scale(0.0, 1.0, unit) for column, unit in rows.units.items()})
 
 
-def _reference(exports: list[Export], columns: list[str], episodes: Array, remarks: list[str]) -> Normal:
-    origin, _, values, gaps = _read(exports, columns, None)
+def _reference(exports: list[Export], episodes: _Rows) -> tuple[Normal, list[str]]:
+    origin, _, units, values, remarks = _read(exports, episodes.units, None)
+    columns = list(units)
     if (few := (~np.isnan(values)).sum(0) < FEWEST_NORMAL).any():
         raise ReadingsError(
             f"{origin}: {columns[few.argmax()]} has under {FEWEST_NORMAL} normal readings; add some, or ignore it."
         )
     centres, spreads = np.nanmean(values, 0), np.nanstd(values, 0, ddof=1)
-    remarks += gaps
     for place in np.flatnonzero(np.nanmax(values, 0) == np.nanmin(values, 0)):
-        centres[place] = np.nanmax(values[:, place])
-        changes = np.abs(episodes[:, place] - centres[place])
-        spreads[place] = np.median(changes[changes > 0]) / (2 * ABNORMAL) if (changes > 0).any() else 1.0
-        if (changes > 0).any():
+        centres[place], spreads[place] = np.nanmax(values[:, place]), 1.0
+        if ((changes := np.abs(episodes.values[:, place] - centres[place])) > 0).any():
+            spreads[place] = np.median(changes[changes > 0]) / (2 * ABNORMAL)
             remarks.append(f"{columns[place]} is constant in normal rows. If it is a label, ignore it (--ignore).")
     radius = float(np.quantile(_sizes((values - centres) / spreads), NORMAL_SHARE))
-    return Normal(dict(zip(columns, zip(centres.tolist(), spreads.tolist()))), radius)
+    return Normal(dict(zip(columns, map(Scale, centres.tolist(), spreads.tolist(), units.values()))), radius), remarks

@@ -12,7 +12,7 @@ from ontodbn.jit import Array
 from ontodbn.kb import KnowledgeBase
 from ontodbn.learn.discovery.cases import from_cases
 from ontodbn.learn.discovery.clustering import unit
-from ontodbn.learn.discovery.episodes import Episodes, Normal, from_table
+from ontodbn.learn.discovery.episodes import Episodes, Normal, Scale, from_table
 from ontodbn.ontology import ODB, Statement, local_name, read_ontology
 from ontodbn.wording import listing, printable
 
@@ -131,8 +131,8 @@ def _signature(table: Statement) -> dict[str, float]:
     return dict(zip(weights, unit(np.array(list(weights.values()))).tolist()))
 
 
-def _normal_columns(table: Statement) -> dict[str, tuple[float, float]]:
+def _normal_columns(table: Statement) -> dict[str, Scale]:
     return {
-        column: (table.number("a centre", text=centre), table.number("a spread", 1e-300, text=spread))
-        for column, centre, spread in _body(table, "column", "centre", "spread")
+        column: Scale(table.number("a centre", text=centre), table.number("a spread", 1e-300, text=spread), stated)
+        for column, centre, spread, stated in _body(table, "column", "centre", "spread", "unit")
     }
