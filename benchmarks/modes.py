@@ -83,7 +83,7 @@ def compare(name: str, case: Case, seeds: int) -> None:
     )
 
 
-def main(seeds: int = 10) -> None:
+def main(seeds: int = 30) -> None:
     finding.search(np.eye(3), 2, True, np.random.default_rng(0))  # imports scipy
     print("Each triple is 20 starts / restarts in the refinement's time / refined.")
     print_header("Data", "Mean cosine", "Adjusted Rand index", "Refined wins to losses", "Time", "Defaults")

@@ -201,3 +201,13 @@ def test_stored_readings_give_normal_and_a_draft_names_its_effects_state(write, 
     found.save(drafts := tmp_path / "drafts.ttl")
     noise = ontodbn.load(file, drafts).network.posteriors({"A.Mode1": "present"})["A.Noise"]
     assert noise["high"] == pytest.approx(1 - 0.97 * (1 - 4 / 5))
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_identical_episodes_are_one_mode_whatever_is_blank(count):
+    rows = pd.DataFrame({"a": [9.0] * 11 + [None], "b": [-9.0] * 12, "c": [4.5] * 12})
+    normal = pd.DataFrame(dict.fromkeys("abc", (-1, -1, 0, 1, 1)))
+    assert len(learn.modes(rows[:11], normal, count=count, refine=True).modes) == 1
+    assert learn.modes(rows, normal, count=1).modes[0].signature == pytest.approx(
+        {"a": 2 / 3, "b": -2 / 3, "c": 1 / 3}, abs=1e-3
+    )

@@ -110,10 +110,12 @@ def _outline(deviations: Array, centres: Array) -> tuple[Array, Array]:
     least, points = np.full(len(centres), -1.0), np.ma.array(unit(np.nan_to_num(deviations)), mask=np.isnan(deviations))
     for _ in range(2):
         labels = nearest(similarities(deviations, centres), least)
+        # An episode with unknown readings stands for only a part of its mode's direction.
+        scaled = points * np.sqrt((~points.mask * centres[labels] ** 2).sum(1, keepdims=True))
         members = [rows for place in range(len(centres)) if (rows := labels == place).any()]
         if not members:
             break
-        centres = unit(np.array([points[rows].mean(0).filled(0) for rows in members]).round(4))
+        centres = unit(np.array([scaled[rows].mean(0).filled(0) for rows in members]).round(4))
         angles = np.arccos(similarities(deviations, centres))
         low, high = np.array([np.quantile(angles[rows, k], [0.25, 0.75]) for k, rows in enumerate(members)]).T
         least = np.cos(np.clip(high + 3 * (high - low), NARROWEST, WIDEST)).round(4)  # Tukey's outer fence
