@@ -75,7 +75,7 @@ class Decision:
         )
 
     def _least(self, risks: Array) -> list[int]:
-        """The best set of actions, most worthwhile first. Those on different assets fix different faults, and are chosen apart."""
+        """The best set of actions, most worthwhile first. Those on different assets are chosen apart."""
         gains, by_asset, chosen = self._fixes @ risks - self._prices, defaultdict(list), []
         for k in np.argsort(-gains, kind="stable").tolist():
             if gains[k] > 0:  # one that does not pay alone pays still less beside others
