@@ -5,26 +5,37 @@ from ontodbn.bayes import Network
 from ontodbn.diagnosis import Assessment, Diagnosis, Method
 from ontodbn.diagnosis.advice.troubleshooting import Prices
 from ontodbn.errors import (
+    BusyError,
+    ConflictError,
     ImpossibleFindingsError,
     KnowledgeBaseError,
     ModelError,
+    NotFoundError,
     OntodbnError,
     Problem,
     QueryError,
+    QueryStoppedError,
     ReadingsError,
     RemoteError,
+    SparqlError,
+    StorageError,
     TableError,
     TooLargeError,
 )
-from ontodbn.kb import KnowledgeBase
+from ontodbn.kb import Case, Event, Hit, KnowledgeBase, WorkOrder
 from ontodbn.model import Model, check, from_pgmpy, load, to_pgmpy
 from ontodbn.signals.exports import Export
 from ontodbn.signals.recordings import Recording
 
 __all__ = [
     "Assessment",
+    "BusyError",
+    "Case",
+    "ConflictError",
     "Diagnosis",
+    "Event",
     "Export",
+    "Hit",
     "ImpossibleFindingsError",
     "KnowledgeBase",
     "KnowledgeBaseError",
@@ -32,15 +43,20 @@ __all__ = [
     "Model",
     "ModelError",
     "Network",
+    "NotFoundError",
     "OntodbnError",
     "Prices",
     "Problem",
     "QueryError",
+    "QueryStoppedError",
     "ReadingsError",
     "Recording",
     "RemoteError",
+    "SparqlError",
+    "StorageError",
     "TableError",
     "TooLargeError",
+    "WorkOrder",
     "check",
     "from_pgmpy",
     "importing",

@@ -40,6 +40,7 @@ CREATE TABLE cases (
 CREATE INDEX cases_by_place ON cases (place);
 CREATE INDEX cases_by_asset ON cases (asset);
 CREATE INDEX cases_by_status ON cases (status);
+CREATE INDEX cases_by_closing ON cases (julianday(json_extract(record, '$.closed_at')));
 CREATE INDEX cases_by_risk ON cases (risk DESC, probability DESC, number, status) WHERE status != 'closed';
 
 -- The flagged findings of the cases that are not closed.

@@ -65,17 +65,18 @@ def serve(
 )
 def demo(port: int | None, kb: Path | None) -> None:
     """Serve a small simulated plant with weeks of history and a few open cases."""
+    from ontodbn.kb.backups import new_file
     from ontodbn.service import Service
     from ontodbn.service.demo import PLANT, simulate
     from ontodbn.web.server import run
 
     with TemporaryDirectory() as folder:
         kb = kb or Path(folder, "demo.kb")
-        fresh = not kb.exists()  # an existing file is served as it is, and never gets simulated data
-        with Service(kb, [PLANT] if fresh else []) as service:
-            if fresh:
-                click.echo("Simulating six weeks of a cooling plant.", err=True)
+        if not kb.exists():  # an existing file is served as it is, and never gets simulated data
+            click.echo("Simulating six weeks of a cooling plant.", err=True)
+            with new_file(kb, overwrite=False) as draft, Service(draft, [PLANT]) as service:
                 simulate(service)
+        with Service(kb) as service:
             ports = (USUAL_PORT, 0) if port is None else (port,)
             run(
                 service,

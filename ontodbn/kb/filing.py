@@ -12,13 +12,15 @@ from ontodbn.compiler import Compiled
 from ontodbn.diagnosis import Diagnosis
 from ontodbn.errors import QueryError
 from ontodbn.kb.case import Case, read_case, read_cases, save_case
+from ontodbn.kb.database import Database
 from ontodbn.kb.diagnoses import Diagnoses, Entry
 from ontodbn.kb.episodes import Episode, find_episodes, merged
 from ontodbn.kb.events import SYSTEM, log_event, now
-from ontodbn.kb.machines import note_sightings
+from ontodbn.kb.machines import note_sightings, seconds
 from ontodbn.kb.silences import all_shelved, follow_flags
 
 QUIET = timedelta(days=1)  # without a flag, after which the next one starts another episode
+LAPSE = timedelta(days=7)  # without a flag, after which a case that nobody has touched leaves the worklist
 WITH_FINDING = "WHERE number IN (SELECT case_number FROM json_each(?) CROSS JOIN case_finding ON node = value)"
 
 
@@ -27,8 +29,9 @@ def file_entry(connection: sqlite3.Connection, diagnoses: Diagnoses, entry: Entr
     for episode in entry.episodes:
         if (own := _continued(connection, entry, episode)) or not all_shelved(connection, episode.findings.values()):
             episodes[(own or _opened(connection, entry, episode)).number].append(episode)
-    follow_flags(connection, entry)
     calmed = {case.number: case for case in read_cases(connection, WITH_FINDING, json.dumps(list(entry.calm)))}
+    newer = (case for case in calmed.values() if _is_before(entry.time, case.observed_at))
+    follow_flags(connection, entry, still_up={iri for case in newer for iri in case.findings.values()})
     cases = calmed | {number: read_case(connection, number) for number in episodes}
     entry.insert(connection, cases.values())
     note_sightings(connection, entry.model, entry.sightings)
@@ -87,25 +90,63 @@ def _instant(time: str) -> datetime:
     return (parsed := datetime.fromisoformat(time)).replace(tzinfo=parsed.tzinfo or UTC)
 
 
-def _is_before(time: str | None, other: str | None) -> bool:
-    return bool(time and other and _instant(time) < _instant(other))
+def _is_before(time: str | None, other: str | None, by_over: timedelta = timedelta()) -> bool:
+    return bool(time and other and _instant(other) - _instant(time) > by_over)
 
 
 def _continued(connection: sqlite3.Connection, entry: Entry, episode: Episode) -> Case | None:
     """The case that is under way on the episode's machine or for one of its findings, or that covered its time."""
-    own = read_cases(connection, "WHERE place = ? AND +status != 'closed' ORDER BY number DESC LIMIT 1", episode.place)
-    case = next(iter(own or read_cases(connection, WITH_FINDING, json.dumps(list(episode.findings.values())))), None)
+    active = read_cases(connection, "WHERE place = ? AND +status != 'closed'", episode.place)
+    active = active or read_cases(connection, WITH_FINDING, json.dumps(list(episode.findings.values())))
+    begun = [each for each in active if not (each.observed_at and _is_before(entry.time, each.since, QUIET))]
+    begun.sort(key=lambda each: (_instant(each.since), each.number))
+    case = begun.pop() if begun else None
     if entry.time and (case is None or _is_before(entry.time, case.since)):
-        covering = """WHERE place = ?1 AND julianday(?2)
-            BETWEEN julianday(json_extract(record, '$.since')) AND julianday(json_extract(record, '$.observed_at'))"""
-        case = next(iter(read_cases(connection, covering, episode.place, entry.time)), case)
-    if case and case.status == "open" and case.cleared_at:
-        if _instant(entry.time or entry.stored_at) - _instant(case.cleared_at) <= QUIET:
-            return case
-        save_case(connection, replace(case, status="closed", outcome="uninspected", closed_at=now()))
-        log_event(connection, "closed", SYSTEM, "Its flags fell, and a new episode began.", case, outcome="uninspected")
+        case = _covering(connection, episode, entry.time) or case
+    if case and case.status == "open" and _is_before(case.cleared_at, entry.time or entry.stored_at, QUIET):
+        _dismiss(connection, case, "Its flags fell, and a new episode began.")
         return None
+    for late in begun:  # opened by late readings, which now turn out to run on into the case
+        if case and case.status != "closed" and late.number > case.number and _runs_on(late, episode):
+            _dismiss(connection, late, f"It is the beginning of case {case.number}.")
+            case = save_case(connection, replace(case, since=late.since))
     return case
+
+
+def _runs_on(case: Case, episode: Episode) -> bool:
+    return case.status == "open" and not case.cleared_at and not case.findings.keys().isdisjoint(episode.findings)
+
+
+def _covering(connection: sqlite3.Connection, episode: Episode, time: str) -> Case | None:
+    """A case lasts to its latest readings, and takes those of its last day that arrive only after its close-out."""
+    clauses = "WHERE place = ? AND julianday(json_extract(record, '$.since')) <= julianday(?) ORDER BY number DESC"
+    for case in read_cases(connection, clauses, episode.place, time):
+        if case.observed_at and not _is_before(case.observed_at, time):
+            return case
+        same = not case.cleared_at and episode.findings.keys() <= case.findings.keys()
+        if same and case.closed_at and 0 <= seconds(case.closed_at) - seconds(time) <= QUIET.total_seconds():
+            return case
+    return None
+
+
+def dismiss_lapsed(database: Database) -> None:
+    """Close the cases whose flags fell long ago, if nobody has touched them and nothing was filed with them since."""
+    clauses = """WHERE status = 'open' AND julianday(json_extract(record, '$.cleared_at')) < julianday(?1)
+        AND NOT EXISTS (SELECT 1 FROM event WHERE case_number = cases.number AND kind != 'opened')
+        AND (SELECT stored_at FROM case_diagnosis JOIN diagnosis ON diagnosis.number = diagnosis
+            WHERE case_number = cases.number ORDER BY case_diagnosis.diagnosis DESC LIMIT 1) < ?1"""
+    before = (_instant(now()) - LAPSE).isoformat()
+    with database.reading() as connection:
+        if not read_cases(connection, f"{clauses} LIMIT 1", before):
+            return
+    with database.writing() as connection:
+        for case in read_cases(connection, clauses, before):
+            _dismiss(connection, case, f"Its flags fell, and nobody took it up in {LAPSE.days} days.")
+
+
+def _dismiss(connection: sqlite3.Connection, case: Case, why: str) -> None:
+    save_case(connection, replace(case, status="closed", outcome="uninspected", closed_at=now()))
+    log_event(connection, "closed", SYSTEM, why, case, outcome="uninspected")
 
 
 def _opened(connection: sqlite3.Connection, entry: Entry, episode: Episode) -> Case:

@@ -96,10 +96,13 @@ def all_shelved(connection: sqlite3.Connection, nodes: Iterable[str]) -> bool:
     return {node for (node,) in shelved}.issuperset(nodes)
 
 
-def follow_flags(connection: sqlite3.Connection, entry: Entry) -> None:
-    """Note which flags are up, for the end of a shelving. One that falls takes its acknowledgement with it."""
+def follow_flags(connection: sqlite3.Connection, entry: Entry, still_up: set[str]) -> None:
+    """Note which flags are up, for the end of a shelving. One that falls takes its acknowledgement with it.
+
+    Newer readings than the entry's show that those in `still_up` have not fallen.
+    """
     query = "DELETE FROM raised_flag WHERE node IN (SELECT value FROM json_each(?)) RETURNING node"
-    down = connection.execute(query, [json.dumps([*entry.calm, *entry.unknown])]).fetchall()
+    down = connection.execute(query, [json.dumps(list((entry.calm | entry.unknown) - still_up))]).fetchall()
     for node in entry.calm.intersection(node for (node,) in down):
         for each in read_silences(connection, "ended_at IS NULL AND kind = 'acknowledged' AND node = ?", node):
             end(connection, each.kind, each.name, SYSTEM, "Its flag fell.")

@@ -53,6 +53,12 @@ def instant(time: Time) -> tuple[int, bool]:
     raise ReadingsError(f"The time {printable(str(time))[:40]!r} cannot be read; write it like 2026-03-14T08:00:00Z.")
 
 
+def plant_time(time: str, zoned: bool) -> int:
+    """As readings would give it. Those without a zone keep the plant's time, which is taken to be the server's."""
+    moment = datetime.fromisoformat(time)
+    return instant(moment if zoned else moment.astimezone().replace(tzinfo=None))[0]
+
+
 class Catalogue:
     """The measurements of one version of a model, by tag and by asset."""
 

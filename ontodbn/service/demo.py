@@ -7,6 +7,7 @@ import numpy as np
 
 from ontodbn.jit import Array
 from ontodbn.kb.events import dated
+from ontodbn.kb.filing import dismiss_lapsed
 from ontodbn.resources import EXAMPLES
 from ontodbn.service.service import Service
 from ontodbn.signals.recordings import Recording
@@ -68,6 +69,7 @@ def simulate(service: Service) -> None:
             )
             for trouble in (each for each in TROUBLES if each.hours_ago == ago > 0):
                 _repair(service, trouble)
+            dismiss_lapsed(service.kb.database)
     for days in range(RECORDINGS)[::-1]:
         recording = Recording(_recording(random, size=0.3 * max(3 - days, 0)))
         service.intake.submit(recording, (now - timedelta(days=days)).isoformat(), conclude=True)

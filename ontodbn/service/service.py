@@ -11,6 +11,7 @@ from typing import Any, Self
 from ontodbn.errors import OntodbnError
 from ontodbn.formats import Roles
 from ontodbn.kb import KnowledgeBase
+from ontodbn.kb.filing import dismiss_lapsed
 from ontodbn.kb.machines import enrol, is_enrolled
 from ontodbn.kb.outbox import Outbox
 from ontodbn.kb.workers import Workers
@@ -54,6 +55,7 @@ class Service:
             self.every(SECONDS_BETWEEN_SEARCH_UPDATES, "search", self.kb.similar.refresh)
             self.every(1, "readings", self.intake.settle)
             self.every(1, "silences", self.silencing.expire)
+            self.every(SECONDS_BETWEEN_PRUNINGS, "cases", partial(dismiss_lapsed, self.kb.database))
             self._resources.callback(self.uploads.sweep, 0)
             self.every(SECONDS_BETWEEN_PRUNINGS, "uploads", self.uploads.sweep)
             self._resources.callback(self.queries.close)

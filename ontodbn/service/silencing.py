@@ -15,7 +15,7 @@ from ontodbn.kb.episodes import nodes_named
 from ontodbn.kb.events import SYSTEM, log_event, now
 from ontodbn.kb.filing import WITH_FINDING, file_entry, with_answers
 from ontodbn.kb.silences import Kind, Silence, begin, end, read_silences
-from ontodbn.service.arrivals import instant
+from ontodbn.service.arrivals import plant_time
 from ontodbn.service.intake import Intake
 from ontodbn.signals.samples import EARLIEST, LATEST
 from ontodbn.wording import printable
@@ -44,7 +44,7 @@ class Silencing:
             if any(each.kind == "bad" for each in self._kb.silences.find(key)):
                 raise ConflictError(f"{key} is already marked as bad; mark it as good first.")
             stored = self._kb.readings.find([measurement]).get(key)
-            first = min(stored.last, _clock(now(), stored.zoned)) if stored else EARLIEST
+            first = min(stored.last, plant_time(now(), stored.zoned)) if stored else EARLIEST
             silence = begin(connection, "bad", key, by, reason, spans=[(first, LATEST)])
             for told in self._intake.reconsider(key, first if stored else LATEST).diagnoses[-1:]:
                 self._revise_cases(connection, silence, f"urn:uuid:{told.id}")
@@ -122,15 +122,9 @@ class Silencing:
         stored = self._kb.readings.find([measurement] if measurement else []).get(key)
         # The readings that came meanwhile stay bad, and so do those that were taken meanwhile and are still to come.
         spans = [(first, stored.last)] if stored else []
-        spans.append((_clock(since, zoned := bool(stored and stored.zoned)), _clock(now(), zoned)))
+        spans.append((plant_time(since, zoned := bool(stored and stored.zoned)), plant_time(now(), zoned)))
         connection.execute(
             "UPDATE silence SET spans = ? WHERE number = ?", (None if mistaken else json.dumps(spans), number)
         )
         if mistaken and stored:
             self._intake.reconsider(key, first)
-
-
-def _clock(time: str, zoned: bool) -> int:
-    """As readings would give it. Those without a zone keep the plant's time, which is taken to be the server's."""
-    moment = datetime.fromisoformat(time)
-    return instant(moment if zoned else moment.astimezone().replace(tzinfo=None))[0]

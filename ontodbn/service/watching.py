@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from ontodbn.diagnosis.monitoring import Change, Monitor
 from ontodbn.kb.chunks import Chunks
 from ontodbn.kb.readings import ReadingStore, Stored, mixed_zones, stream
 from ontodbn.kb.silences import distrusted
+from ontodbn.service.repairs import Repair, RepairedMonitor, find_repairs
 from ontodbn.signals.detectors import Detector
 from ontodbn.signals.measurements import Measurement
 from ontodbn.signals.samples import EARLIEST, LATEST, Samples, on_timeline
@@ -44,7 +45,7 @@ class _Mark(NamedTuple):
 
 @dataclass(frozen=True)
 class _Memory:
-    monitors: tuple[tuple[int, Monitor], ...] = ()  # each with the time of its last row; they are copied, never used
+    monitors: tuple[tuple[int, RepairedMonitor], ...] = ()  # each with its last row's time; copied, never used
     expected: frozenset[str] = frozenset()  # the tags of a row, where rows come in several pieces
 
 
@@ -55,6 +56,7 @@ class Watch:
         self._diagnoser, self._store = Diagnoser(model), store
         self._detectors = [detector for detector in model.detectors if detector.judge]
         self._measurements = list({m.key: m for detector in model.detectors for m in detector.measurements}.values())
+        self._machines = set(model.machines)
         self.name = min(each.key for each in self._measurements)
         self._spans: list[int] = [max(each) for each in zip((0, 0), *map(_reach, self._detectors))]
         self._memories: dict[int, _Memory] = {}
@@ -100,8 +102,8 @@ class Watch:
         )
         self._memories = {mark.stamp: before, stamp: _Memory(tuple(run.monitors), expected)}
 
-    def monitor(self) -> Monitor:
-        return Monitor(self._diagnoser, Request({}, None, 5, "auto"), self._detectors)
+    def monitor(self) -> RepairedMonitor:
+        return RepairedMonitor(self._diagnoser, Request({}, None, 5, "auto"), self._detectors)
 
     def _count(self, measurement: Measurement) -> int:
         return 2 * self._spans[0] + (WARM_UP_RECORDINGS if isinstance(measurement, Waveform) else WARM_UP_READINGS)
@@ -117,21 +119,27 @@ class Watch:
 
     def pieces(
         self, connection: sqlite3.Connection, found: dict[str, Stored], start: int, end: int, warm_up: bool
-    ) -> Iterator[Readings]:
-        """The last row comes alone, since more of its readings may follow and need the monitor from before it."""
+    ) -> Iterator[tuple[Readings, list[Repair]]]:
+        """Each with the repairs around it, none of which falls inside it.
+
+        The last row comes alone, since more of its readings may follow and need the monitor from before it.
+        """
         streams, waveforms = {}, [each for each in self._measurements if isinstance(each, Waveform)]
-        bad = distrusted(connection)
+        bad, earliest = distrusted(connection), start
         for each in self._measurements:
             first = start
             if warm_up and each.key in found:
                 earlier = Chunks(connection, found[each.key].number).away(start, -self._count(each))
                 first = max(min(earlier, start - 2 * self._spans[1]), EARLIEST)
+                earliest = min(earliest, first)
             streams[each.key] = stream(connection, each, found, first, end)
             if each.key in bad:
                 streams[each.key] = map(partial(_masked, bad[each.key]), streams[each.key])
         zoned, most = any(each.zoned for each in found.values()), {each.key: RECORDINGS_AT_ONCE for each in waveforms}
-        for piece in on_timeline(streams, zoned, most, end):
-            yield replace(piece, series={**piece.series, **{each.key: self._waves(each, piece) for each in waveforms}})
+        repairs = [each for each in find_repairs(connection, earliest, end, zoned) if each.machines & self._machines]
+        for piece in on_timeline(streams, zoned, most, [end, *(each.time for each in repairs)]):
+            waves = {each.key: self._waves(each, piece) for each in waveforms}
+            yield replace(piece, series={**piece.series, **waves}), repairs
 
     def _waves(self, waveform: Waveform, piece: Readings) -> Waves:
         rows = np.arange(piece.count)[piece.series[waveform.key].rows]
@@ -151,7 +159,7 @@ class _Run:
         connection: sqlite3.Connection,
         found: dict[str, Stored],
         mark: _Mark,
-        monitors: tuple[tuple[int, Monitor], ...],
+        monitors: tuple[tuple[int, RepairedMonitor], ...],
         on_error: Callable[[str], None],
     ) -> None:
         self._watch, self._connection, self._found, self._on_error = watch, connection, found, on_error
@@ -164,8 +172,9 @@ class _Run:
         self.monitors = [(moment, each) for moment, each in self.monitors if moment < since]
         start, monitor = (self.monitors[-1][0] + 1, self.monitors[-1][1]) if self.monitors else (since, None)
         sensing, monitor, told = None, monitor or self._watch.monitor(), EARLIEST
-        for piece in self._watch.pieces(self._connection, self._found, start, end, warm_up=not self.monitors):
-            times, monitor = piece.clock(""), monitor.copy()
+        for piece, repairs in self._watch.pieces(self._connection, self._found, start, end, warm_up=not self.monitors):
+            times, monitor = piece.clock(""), cast(RepairedMonitor, monitor.copy())
+            monitor.heed(repairs, int(times[0]))
             for row, change in monitor.changes(sensing := monitor.sense(piece), self._on_error):
                 if (moment := int(times[row])) >= since and self._is_new(moment, change, monitor):
                     self.standing = _digest(monitor.standing) if moment >= self.judged else None

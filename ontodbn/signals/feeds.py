@@ -71,6 +71,13 @@ class Feed:
         other._memory, other._found = {key: _copied(each) for key, each in self._memory.items()}, set(self._found)
         return other
 
+    def restart(self, detectors: Iterable[Detector]) -> None:
+        """Empty their windows, delays and deadbands. What they have learned of the usual level stays."""
+        for detector in detectors:
+            derived = (f for each in detector.inputs for f in each.lineage() if not isinstance(f, Measurement))
+            for key in (detector, (detector, "zones"), *derived):
+                self._memory.pop(key, None)
+
     def _admit(self, readings: Readings) -> None:
         if readings.times is not None:
             if self._last_time is not None and readings.times[0] <= self._last_time:

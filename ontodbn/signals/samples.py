@@ -1,6 +1,6 @@
 """One measurement's readings on a clock of their own, and several of them on a shared timeline."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -79,9 +79,9 @@ NO_SAMPLES = Samples(np.empty(0, np.int64), np.empty(0))
 
 
 def on_timeline(
-    streams: Mapping[str, Iterator[Samples]], zoned: bool, most: Mapping[str, int], alone: int
+    streams: Mapping[str, Iterator[Samples]], zoned: bool, most: Mapping[str, int], starts: Collection[int]
 ) -> Iterator[Readings]:
-    """Merge streams into pieces of bounded size, with at `most` so many of some. The time `alone` starts a piece."""
+    """Merge streams into pieces of bounded size, with at `most` so many of some. Each of `starts` begins a piece."""
     size = min(max(CELLS_PER_PIECE // len(streams), FEWEST_ROWS), MOST_ROWS)
     waiting = dict.fromkeys(streams, NO_SAMPLES)
     while True:
@@ -97,7 +97,7 @@ def on_timeline(
         if not all(np.array_equal(times, other) for other in others):
             times = np.unique(np.concatenate([times, *others]))[:size]
         ends = [live[key].times[count] for key, count in most.items() if len(waiting[key]) > count]
-        times = times[: times.searchsorted(min([*ends, alone if times[0] < alone else LATEST]))]
+        times = times[: times.searchsorted(min([*ends, *(each for each in starts if times[0] < each), LATEST]))]
         series = dict.fromkeys(streams, NO_SERIES)
         for key, own in live.items():
             cut = own.times.searchsorted(times[-1], "right")

@@ -47,7 +47,9 @@ def _draw(kb: KnowledgeBase, version: str, name: str, time: int) -> bytes:
     watch = Watch(replace(part, declarations=own), kb.readings)
     with kb.database.reading() as connection:
         monitor = watch.monitor()
-        for piece in watch.pieces(connection, kb.readings.find(detector.measurements), time, time, warm_up=True):
+        found = kb.readings.find(detector.measurements)
+        for piece, repairs in watch.pieces(connection, found, time, time, warm_up=True):
+            monitor.heed(repairs, int(piece.clock("")[0]))
             sensing = monitor.sense(piece)
         graphs = sensing.graphs(detector, piece.count - 1)
     title = part.elements[part.network.index[detector.variable]].label
