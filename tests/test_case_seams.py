@@ -117,11 +117,17 @@ def test_an_interrupted_demo_leaves_no_half_of_a_plant(tmp_path, monkeypatch):
     assert not list(folder.iterdir())
 
 
-def test_an_exported_demo_gives_the_same_pages(demo, tmp_path):
+@pytest.mark.parametrize("how", ["export", "backup"])
+def test_a_moved_demo_gives_the_same_pages(demo, tmp_path, how):
     demo.silencing.mark_bad("Gearbox8.OilTemperature", "Loose.")
     demo.silencing.shelve("Shaft4.Climbing1x", "Known.", datetime.now() + timedelta(days=1))
-    demo.kb.export_rdf(tmp_path / "demo.nq")
-    ontodbn.KnowledgeBase(tmp_path / "moved.kb").import_rdf(tmp_path / "demo.nq")
+    orders = "Work order,Asset,Description\n1,Fan8,Changed the oil\n"
+    create_app(demo).test_client().post("/api/orders", data=orders, content_type="text/csv")
+    if how == "backup":
+        demo.kb.backup(tmp_path / "moved.kb")
+    else:
+        demo.kb.export_rdf(tmp_path / "demo.nq")
+        ontodbn.KnowledgeBase(tmp_path / "moved.kb").import_rdf(tmp_path / "demo.nq")
     with Service(tmp_path / "moved.kb") as moved:
         before, after = (Visitor(create_app(each).test_client()) for each in (demo, moved))
         for path in [
@@ -135,3 +141,4 @@ def test_an_exported_demo_gives_the_same_pages(demo, tmp_path):
             "/performance",
         ]:
             assert before.data(path) == after.data(path), path
+        assert "Changed the oil" in after.read("/assets/Fan8")

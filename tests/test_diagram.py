@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -47,3 +49,9 @@ def test_the_command_writes_only_svg_files(run, tmp_path):
     run("diagram", FAN, "--asset", "Gearbox1", "-o", tmp_path / "fan.svg")
     assert drawn((tmp_path / "fan.svg").read_bytes(), "node")
     assert "ends in .svg" in run("diagram", FAN, "-o", tmp_path / "fan.ttl", status=1).stderr
+
+
+def test_drawing_says_nothing_on_the_terminal():
+    code = "from ontodbn.workbench.diagram import *\nwith canvas('a') as g: g.add_node('b'); print(as_svg(g))"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert (done.stdout[:4], done.stderr) == ("<svg", "")

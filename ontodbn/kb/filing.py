@@ -17,7 +17,7 @@ from ontodbn.kb.diagnoses import Diagnoses, Entry
 from ontodbn.kb.episodes import Episode, find_episodes, merged
 from ontodbn.kb.events import SYSTEM, log_event, now
 from ontodbn.kb.machines import note_sightings, seconds
-from ontodbn.kb.silences import all_shelved, follow_flags
+from ontodbn.kb.silences import all_raised, all_shelved, follow_flags
 
 QUIET = timedelta(days=1)  # without a flag, after which the next one starts another episode
 LAPSE = timedelta(days=7)  # without a flag, after which a case that nobody has touched leaves the worklist
@@ -120,10 +120,11 @@ def _runs_on(case: Case, episode: Episode) -> bool:
 def _covering(connection: sqlite3.Connection, episode: Episode, time: str) -> Case | None:
     """A case lasts to its latest readings, and takes those of its last day that arrive only after its close-out."""
     clauses = "WHERE place = ? AND julianday(json_extract(record, '$.since')) <= julianday(?) ORDER BY number DESC"
+    still_up = all_raised(connection, episode.findings.values())
     for case in read_cases(connection, clauses, episode.place, time):
         if case.observed_at and not _is_before(case.observed_at, time):
             return case
-        same = not case.cleared_at and episode.findings.keys() <= case.findings.keys()
+        same = still_up and episode.findings.keys() <= case.findings.keys()
         if same and case.closed_at and 0 <= seconds(case.closed_at) - seconds(time) <= QUIET.total_seconds():
             return case
     return None

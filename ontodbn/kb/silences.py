@@ -96,6 +96,10 @@ def all_shelved(connection: sqlite3.Connection, nodes: Iterable[str]) -> bool:
     return {node for (node,) in shelved}.issuperset(nodes)
 
 
+def all_raised(connection: sqlite3.Connection, nodes: Iterable[str]) -> bool:
+    return all(connection.execute("SELECT 1 FROM raised_flag WHERE node = ?", [node]).fetchone() for node in nodes)
+
+
 def follow_flags(connection: sqlite3.Connection, entry: Entry, still_up: set[str]) -> None:
     """Note which flags are up, for the end of a shelving. One that falls takes its acknowledgement with it.
 

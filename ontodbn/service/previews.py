@@ -10,7 +10,9 @@ from typing import Any
 
 from ontodbn.errors import OntodbnError
 from ontodbn.service.arrivals import Arrival, Arrivals, Catalogue, Time
-from ontodbn.service.intake import MOST_LISTED, Intake, Receipt, Rejected
+from ontodbn.service.intake import Intake
+from ontodbn.service.receipts import MOST_LISTED, Receipt, Rejected
+from ontodbn.service.uploads import opened
 from ontodbn.signals.exports import Export
 from ontodbn.signals.recordings import Recording
 from ontodbn.signals.samples import EARLIEST, LATEST
@@ -60,7 +62,7 @@ def preview(
     """Takes what `Intake.upload` takes."""
     seen, catalogue, unused = Preview(), intake.catalogue, list[str]()
     try:
-        with intake.opened(content, name, **options) as source:
+        with opened(catalogue, content, name, **options) as source:
             try:
                 unused = _read(seen, intake, Arrivals(catalogue, tags), source, time, correct)
             except OntodbnError:

@@ -32,8 +32,6 @@ class RepairedMonitor(Monitor):
         """Before the readings from `time` on, start afresh on the machines that are newly repaired by then."""
         past = frozenset(each for each in repairs if each.time <= time)
         if machines := {machine for each in past - self._heeded for machine in each.machines}:
-            model = self._model
-            self._feed.restart(
-                d for d in model.detectors if model.machines[model.network.index[d.variable]] in machines
-            )
+            on, index = self._model.machines, self._model.network.index
+            self._feed.restart(each for each in self._model.detectors if on[index[each.variable]] in machines)
         self._heeded = past

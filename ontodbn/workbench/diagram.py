@@ -1,11 +1,14 @@
 """A model, one asset or one variable's surroundings as a causal diagram in SVG, which a page can hold inline."""
 
 import html
+import os
 import textwrap
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from tempfile import TemporaryFile
 from typing import Any
 
 from ontodbn.compiler import Cause, Compiled, Element
@@ -64,6 +67,7 @@ def canvas(name: str, key: str = "") -> Iterator[Any]:
     import pygraphviz
 
     with _GRAPHVIZ:
+        _load_fonts()
         graph = pygraphviz.AGraph(
             name=name, directed=True, strict=False, id=name, rankdir="LR", newrank=True, ranksep=0.7, pad=0.2
         )
@@ -74,6 +78,21 @@ def canvas(name: str, key: str = "") -> Iterator[Any]:
             yield graph
         finally:
             graph.close()
+
+
+@cache
+def _load_fonts() -> None:
+    """The Fontconfig in pygraphviz's wheels warns, on its first use, about a newer system's settings."""
+    import pygraphviz
+
+    with TemporaryFile() as said, open(os.dup(2), "wb") as terminal:
+        os.dup2(said.fileno(), 2)
+        try:
+            pygraphviz.AGraph(string="graph { a }").draw(format="svg", prog="dot")
+        finally:
+            os.dup2(terminal.fileno(), 2)
+            said.seek(0)
+            terminal.writelines(line for line in said if not line.startswith(b"Fontconfig warning"))
 
 
 def as_svg(graph: Any) -> str:

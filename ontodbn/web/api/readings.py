@@ -9,7 +9,7 @@ from pydantic import Field, RootModel
 from ontodbn.errors import ReadingsError
 from ontodbn.kb.readings import Latest, Trend
 from ontodbn.service.arrivals import Reading
-from ontodbn.service.intake import Receipt
+from ontodbn.service.receipts import Receipt
 from ontodbn.signals.exports import DateOrder, Decimal
 from ontodbn.web.api.endpoints import Given, endpoint
 from ontodbn.web.context import service
