@@ -119,7 +119,9 @@ def _runs_on(case: Case, episode: Episode) -> bool:
 
 def _covering(connection: sqlite3.Connection, episode: Episode, time: str) -> Case | None:
     """A case lasts to its latest readings, and takes those of its last day that arrive only after its close-out."""
-    clauses = "WHERE place = ? AND julianday(json_extract(record, '$.since')) <= julianday(?) ORDER BY number DESC"
+    clauses = """WHERE place = ?1 AND julianday(json_extract(record, '$.since')) <= julianday(?2)
+        AND (julianday(json_extract(record, '$.observed_at')) >= julianday(?2)
+            OR abs(julianday(json_extract(record, '$.closed_at')) - julianday(?2)) < 2) ORDER BY number DESC"""
     still_up = all_raised(connection, episode.findings.values())
     for case in read_cases(connection, clauses, episode.place, time):
         if case.observed_at and not _is_before(case.observed_at, time):

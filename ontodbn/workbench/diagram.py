@@ -85,7 +85,7 @@ def _load_fonts() -> None:
     """The Fontconfig in pygraphviz's wheels warns, on its first use, about a newer system's settings."""
     import pygraphviz
 
-    with TemporaryFile() as said, open(os.dup(2), "wb") as terminal:
+    with TemporaryFile() as said, os.fdopen(os.dup(2), "wb") as terminal:
         os.dup2(said.fileno(), 2)
         try:
             pygraphviz.AGraph(string="graph { a }").draw(format="svg", prog="dot")

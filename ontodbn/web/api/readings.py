@@ -28,7 +28,7 @@ Word = Annotated[str, Field(max_length=500)]
 
 class Sample(Given):
     tag: Word = Field(examples=["CT1_TT102"])
-    time: Word | float = Field(examples=["2026-03-14T08:00:00Z"])
+    time: Word | float = Field(examples=["2026-03-14T08:00:00"])
     value: float | bool | Word | None
     unit: Word | None = None
     quality: Word | bool | int | None = None
