@@ -10,8 +10,7 @@ Timer = Callable[[dict[str, str]], float]
 FORBIDDEN = 1e7
 
 
-def pyagrum_timer(tables: Tables, engine_name: str) -> Timer:
-    """Times all posteriors, with one engine reused."""
+def pyagrum_network(tables: Tables) -> object:
     import pyagrum as gum
 
     gum.setNumberOfThreads(1)
@@ -22,7 +21,14 @@ def pyagrum_timer(tables: Tables, engine_name: str) -> Timer:
         for parent in reversed(parents):
             network.addArc(parent, name)
         network.cpt(name).fillWith(table.ravel().tolist())
-    engine = getattr(gum, engine_name)(network)
+    return network
+
+
+def pyagrum_timer(tables: Tables, engine_name: str) -> Timer:
+    """Times all posteriors, with one engine reused."""
+    import pyagrum as gum
+
+    engine = getattr(gum, engine_name)(network := pyagrum_network(tables))
 
     def answer(evidence: dict[str, str]) -> object:
         engine.setEvidence(evidence)

@@ -48,7 +48,7 @@ def build_circuit(tables: Tables, wanted: Array, n_states: int, longest: int) ->
     weighted, spare = weight + n_states, weight + n_states + len(own)
     renamed = np.concatenate([np.where(live < n_states, weighted + own, own), np.arange(len(own), run.plan.cells)])
     pieces = [np.column_stack([weighted + own, own, weight + live])[live < n_states]]
-    pieces += [renamed[_spell_out(run, step)] for step in run.plan.steps]
+    pieces += [renamed[spell_out(run, step)] for step in run.plan.steps]
 
     # The value is the product of the independent parts, and of the weights of variables that have one possible state.
     settled = np.setdiff1d(np.flatnonzero(tables.state_start[:-1] < n_states), reduced.nodes)
@@ -63,14 +63,12 @@ def build_circuit(tables: Tables, wanted: Array, n_states: int, longest: int) ->
     pieces.append(np.column_stack([products[1:], products[:-1], factors]))
     constants = {cell: value for cell, value in enumerate([*reduced.cells.tolist(), 1.0]) if value}
     constants[spare] = float(np.exp(reduced.log_constant))
-    tape, size = _differentiate(
-        np.concatenate(pieces), list(constants), weight + np.arange(n_states), products[-1], one
-    )
+    tape, size = differentiate(np.concatenate(pieces), list(constants), weight + np.arange(n_states), products[-1], one)
     starts = tables.state_start[tables.state_start <= n_states]
     return Circuit(tape, np.array(list(constants.values())), size, starts) if len(tape) <= longest else None
 
 
-def _spell_out(run: Run, step: Any) -> Array:
+def spell_out(run: Run, step: Any) -> Array:
     """A step's (result, small, large) cells, wherever the product can be other than zero."""
     middle = step["loops"] + step["inner"]
     inner, outer = run.offsets[step["loops"] : middle], run.offsets[middle : middle + step["outer"]]
@@ -81,7 +79,7 @@ def _spell_out(run: Run, step: Any) -> Array:
     return np.asarray(cells[(run.cells[cells[:, 0]] > 0) & (run.cells[cells[:, 1]] > 0)][:, [2, 0, 1]])
 
 
-def _differentiate(tape: Array, constants: list[int], weights: Array, value: int, one: int) -> tuple[Array, int]:
+def differentiate(tape: Array, constants: list[int], weights: Array, value: int, one: int) -> tuple[Array, int]:
     """Append the backward pass, in which cell c's derivative is cell `slope + c`, and number the cells compactly."""
     slope, fixed = value + 1, np.array(constants)
     target, x, y = tape[::-1].T
@@ -96,7 +94,7 @@ def _differentiate(tape: Array, constants: list[int], weights: Array, value: int
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _multiply_add(typing: Any, cells: Any, target: Any, x: Any, y: Any, lanes: Any) -> Any:
+def multiply_add(typing: Any, cells: Any, target: Any, x: Any, y: Any, lanes: Any) -> Any:
     """cells[target] += cells[x] * cells[y] in every lane, as one vector instruction. numba will not find it unaided."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -127,7 +125,7 @@ def evaluate(circuit: Circuit, weights: Array, posteriors: Array, lanes: tuple[i
         for cell in range(u64(slopes * width), u64(circuit.size * width)):
             cells[cell] = 0.0
         for row in range(len(circuit.tape)):
-            _multiply_add(cells, circuit.tape[row, 0], circuit.tape[row, 1], circuit.tape[row, 2], lanes)
+            multiply_add(cells, circuit.tape[row, 0], circuit.tape[row, 1], circuit.tape[row, 2], lanes)
         for lane in range(min(width, count - first)):
             total, case = cells[value * width + lane], u64(first + lane)
             log_values[case] = np.log(total) if SAFE_RANGE[0] < total < SAFE_RANGE[1] else np.nan

@@ -11,7 +11,7 @@ import numpy as np
 from ontodbn.bayes.contraction import Run, backward, forward
 from ontodbn.bayes.engine import prepare
 from ontodbn.bayes.ordering import find_order
-from ontodbn.bayes.reduction import Domains, Reduced, list_rows, reduce
+from ontodbn.bayes.reduction import Domains, Reduced, list_rows, live_states, reduce
 from ontodbn.bayes.tables import Tables
 from ontodbn.jit import Array, kernel
 
@@ -23,15 +23,12 @@ class Gradient(NamedTuple):
 
 
 @kernel
-def _by_logarithms(tables: Tables, reduced: Reduced, slopes: Array) -> tuple[Array, Array]:
-    """The derivatives by the log of each cell, summed over the nodes that share it, and by that of each weight."""
+def by_logarithms(tables: Tables, reduced: Reduced, slopes: Array, by_weights: Array) -> Array:
+    """The derivatives by the log of each cell, summed over the nodes that share it, given those by each weight's."""
     domains = Domains(reduced.live, np.ones(len(reduced.relevant), np.int32), np.empty(tables.most_rows, np.uint32))
-    by_cells, by_weights = np.zeros(len(tables.cells)), np.zeros(tables.state_start[-1])
+    by_cells = np.zeros(len(tables.cells))
     for v in range(len(reduced.nodes)):
-        domains.counts[reduced.nodes[v]], first = reduced.sizes[v], tables.state_start[reduced.nodes[v]]
-        for k in range(reduced.sizes[v]):
-            cell = reduced.cell_start[v] + k
-            by_weights[first + domains.live[first + k]] = reduced.cells[cell] * slopes[cell]
+        domains.counts[reduced.nodes[v]] = reduced.sizes[v]
     cell = reduced.cell_start[len(reduced.nodes)]
     for node in range(len(reduced.relevant)):
         if not reduced.relevant[node]:
@@ -47,7 +44,7 @@ def _by_logarithms(tables: Tables, reduced: Reduced, slopes: Array) -> tuple[Arr
                 else:
                     share, k = by_weights[free + domains.live[free + k]], k + 1
                 by_cells[domains.rows[row] + domains.live[slot]] += share
-    return by_cells, by_weights
+    return by_cells
 
 
 def posterior_gradient(tables: Tables, weights: Array, node: int, states: Array, memory_limit: int) -> Gradient:
@@ -62,7 +59,9 @@ def posterior_gradient(tables: Tables, weights: Array, node: int, states: Array,
     run = prepare(reduced, order, last, memory_limit)
     forward(run, reduced.cells, True)
     probability = _seeded_backward(run, reduced, tables.state_start, states[live[: reduced.sizes[last][0]]])
-    by_cells, by_weights = _by_logarithms(tables, reduced, run.cells)
+    by_weights, own = np.zeros(tables.state_start[-1]), reduced.sizes.sum()
+    by_weights[live_states(reduced, tables)] = reduced.cells[:own] * run.cells[:own]
+    by_cells = by_logarithms(tables, reduced, run.cells, by_weights)
     return Gradient(probability, np.divide(by_cells, tables.cells, out=by_cells, where=tables.cells > 0), by_weights)
 
 

@@ -80,13 +80,11 @@ class Network:
         other._solver = Solver(self.space, self.parents, self.tables, limit, seed)
         return other
 
-    def with_cells(self, cells: Array) -> "Network":
-        """For a few exact queries: the same network with other numbers in its flat tables."""
+    def with_cells(self, cells: Array, reused: bool = False) -> "Network":
+        """For exact queries, few unless `reused`: the same network with other numbers in its flat tables."""
         other = copy.copy(self)
         other.tables = self.tables._replace(cells=cells)
-        other._solver = Solver(
-            self.space, self.parents, other.tables, self.memory_limit, self._solver.seed, reused=False
-        )
+        other._solver = Solver(self.space, self.parents, other.tables, self.memory_limit, self._solver.seed, reused)
         return other
 
     def simplified(self, threshold: float) -> "Network":

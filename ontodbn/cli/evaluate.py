@@ -82,11 +82,11 @@ def _report(result: Evaluation) -> Iterator[str]:
         "No sign of the fault": (result.silent, "faulty"),
         "False alarms": (result.false_alarms, "healthy"),
     }
-    yield from _table(
+    yield from table(
         ["", "Rate ± standard error", "Of"],
         ([name, str(rate or "-"), f"{rate.count if rate else 0:,} {of}"] for name, (rate, of) in rates.items()),
     )
-    yield from _table(
+    yield from table(
         ["Probability given", "On average", "Fault present", "Of"],
         (
             [
@@ -102,7 +102,7 @@ def _report(result: Evaluation) -> Iterator[str]:
         yield f"Brier score {about(result.brier.value, result.brier.standard_error)}"
     yield from _confusion(result)
     if result.sensors:
-        yield from _table(
+        yield from table(
             ["One more sensor", "Gain in top-1, simulated", "Sensors"],
             ([each.name, str(each.gain), str(len(each.variables))] for each in result.sensors[:MOST_SENSORS]),
         )
@@ -120,15 +120,15 @@ def _confusion(result: Evaluation) -> Iterator[str]:
             cells = [", ".join(f"{kind} {percent(row.named[kind])}" for kind in largest)]
         rows.append([f"{kinds.index(name) + 1:>2} {name}", f"{row.count:,}", *cells])
     if len(kinds) > WIDEST_MATRIX:
-        return _table(["True fault", "Of", "Named as"], rows, left=(0, 2))
+        return table(["True fault", "Of", "Named as"], rows, left=(0, 2))
     rows += [
         [f"{k:>2} {name}", "0", *[""] * len(kinds)] for k, name in enumerate(kinds, 1) if name not in result.confusion
     ]
     rows.sort(key=lambda row: row[0])
-    return _table(["True fault, and % named as", "Of", *map(str, range(1, len(kinds) + 1))], rows)
+    return table(["True fault, and % named as", "Of", *map(str, range(1, len(kinds) + 1))], rows)
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int] = (0,)) -> Iterator[str]:
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int] = (0,)) -> Iterator[str]:
     lines = [list(map(printable, row)) for row in (headings, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines)]
     yield ""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from ontodbn.cli import options
+from ontodbn.cli import learn_cases, options
 from ontodbn.cli.modes import modes
 from ontodbn.cli.results import showing_progress
 from ontodbn.errors import QueryError, ReadingsError
@@ -27,6 +27,8 @@ def learn() -> None:
 
 
 learn.add_command(modes)
+learn.add_command(learn_cases.parameters)
+learn.add_command(learn_cases.links)
 
 
 @learn.command()

@@ -1,15 +1,18 @@
 """Which statement gives a number on a particular asset."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 from pyoxigraph import NamedNode
 
 from ontodbn.compiler.assets import Asset, Plant
 from ontodbn.compiler.links import Link, read_link
 from ontodbn.compiler.terms import Term
-from ontodbn.ontology import ODB, Resource, Statement, Value, local_name, same_value
+from ontodbn.errors import Problem
+from ontodbn.ontology import ODB, Ontology, Resource, Statement, Value, local_name, same_value
 
 NUMBERS = (ODB.hasPriorPr, ODB.hasPriorDistribution, ODB.hasTable)
 TERM_SETTINGS = (*NUMBERS, ODB.isObserved)
@@ -27,11 +30,33 @@ def _slot(key: NamedNode) -> NamedNode:
     return ODB.hasPriorPr if key in NUMBERS else key
 
 
+def scope(ontology: Ontology, number: Statement) -> list[Value]:
+    """The classes and assets that an override's number is for. A variable's or link's own has none."""
+    return ontology.objects(number.subject, ODB.appliesTo) if ontology.is_a(number.subject, ODB.Override) else []
+
+
+def naming(subject: Term | Link) -> list[tuple[NamedNode, Any]]:
+    """The facts by which an override names a variable or a link."""
+    if isinstance(subject, Term):
+        return [(ODB.overrides, subject.node)]
+    states = (
+        (ODB.causeState, subject.cause_state, subject.cause),
+        (ODB.effectState, subject.effect_state, subject.effect),
+    )
+    facts: list[tuple[NamedNode, Any]] = [(ODB.cause, subject.cause.node), (ODB.effect, subject.effect.node)]
+    facts += [(ODB.along, subject.along), (ODB.within, subject.within)]
+    facts += [(key, state) for key, state, term in states if len(term.abnormal) > 1]
+    return [fact for fact in facts if fact[1] is not None]
+
+
 class Overrides:
     def __init__(self, plant: Plant, terms: Mapping[Value, Term], links: Mapping[tuple[object, ...], Link]) -> None:
         self._plant, self._terms, self._links = plant, terms, links
         self._found: dict[tuple[Subject, NamedNode], dict[Asset, list[_Override]]] = {}
         self._revised: dict[tuple[Subject, NamedNode], Statement] = {}  # for all assets
+        self._learned: dict[tuple[object, ...], Statement] = {}  # by the expert's number that each stands in for
+        self._applied: set[Statement] = set()
+        self.refined = cache(self._refined)
 
     def read(self, node: Resource) -> None:
         ontology = self._plant.ontology
@@ -47,6 +72,12 @@ class Overrides:
         stated = [key for key in (*TERM_SETTINGS, *TASK_SETTINGS, ODB.hasCondPr) if ontology.objects(node, key)]
         if not stated or not set(stated) <= set(keys):
             raise ontology.error(node, "restates nothing that fits", f"give it {' or '.join(map(local_name, keys))}")
+        if ontology.is_a(node, ODB.LearnedRevision):
+            new = ontology.required(node, stated[0])
+            identity = self._identity(subject, ontology.required(node, ODB.expertValue))
+            if not same_value(old := self._learned.setdefault(identity, new), new):
+                raise new.error(f"was learned both here and in {old.file}", "keep the newer file")
+            return
         if ontology.is_a(node, ODB.Revision) and not ontology.objects(node, ODB.appliesTo):
             for key in stated:
                 new = ontology.required(node, key)
@@ -71,6 +102,26 @@ class Overrides:
                 override = _Override(target.object, ontology.required(node, key))
                 for asset in assets:
                     self._found.setdefault((subject, _slot(key)), defaultdict(list))[asset].append(override)
+
+    def _identity(self, subject: Subject, number: Statement) -> tuple[object, ...]:
+        try:
+            value: object = float(number.text)
+        except ValueError:
+            value = "".join(number.text.split())
+        return subject, frozenset(scope(self._plant.ontology, number)), value
+
+    def _refined(self, subject: Subject, number: Statement) -> Statement:
+        """What was learned from this very number of the expert's, or else that number."""
+        if not self._learned or (learned := self._learned.get(self._identity(subject, number))) is None:
+            return number
+        self._applied.add(learned)
+        return learned
+
+    def outdated(self) -> Iterator[Problem]:
+        message = "was learned from a number that is no longer in force, and so is not used"
+        for each in self._learned.values():
+            if each not in self._applied:
+                yield Problem(each.file, each.entity, message, "learn the parameters again", "warning")
 
     def _subject(self, node: Resource) -> Subject | None:
         ontology = self._plant.ontology

@@ -3,7 +3,7 @@
 import gc
 import hashlib
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -171,9 +171,15 @@ def _collector_paused() -> Iterator[None]:
 
 @_collector_paused()
 def translate(
-    ontology: Ontology, problems: Problems, review: Callable[[Grounding], None] | None = None
+    ontology: Ontology,
+    problems: Problems,
+    review: Callable[[Grounding], None] | None = None,
+    without: Collection[Resource] = (),
 ) -> Compiled | None:
-    """The compiled model, or None when `problems` has gained an error. `review` sees the variables either way."""
+    """The compiled model, or None when `problems` has gained an error. `review` sees the variables either way.
+
+    `without` holds links and overrides to leave out.
+    """
     apply_rules(ontology, problems)
     problems.add(*run_checks(ontology, "error"), *unapplied_axioms(ontology))
     plant = Plant(ontology)
@@ -181,11 +187,12 @@ def translate(
     for node in ontology.instances(ODB.Variable):
         with problems:
             terms[node] = read_term(plant, node)
-    links = _read_links(plant, terms, problems)
+    links = _read_links(plant, terms, problems, without)
     overrides = Overrides(plant, terms, links)
     for node in ontology.instances(ODB.Override):
         with problems:
-            overrides.read(node)
+            if node not in without:
+                overrides.read(node)
     grounding = Grounding(plant, terms.values(), overrides, problems)
     for link in links.values():
         with problems:
@@ -202,6 +209,7 @@ def translate(
         except ModelError as error:
             failures.setdefault((term, re.sub(rf"\b{re.escape(plant.name(asset))}\b", "", str(error))), error)
     problems.add(*(problem for error in failures.values() for problem in error.problems))
+    problems.add(*overrides.outdated())
     declarations = _read_detectors(plant, terms, problems)
     tasks = Tasks(plant, terms, overrides, problems)
     if review:
@@ -219,11 +227,17 @@ def compile_ontology(ontology: Ontology) -> Compiled:
     return compiled
 
 
-def _read_links(plant: Plant, terms: dict[Value, Term], problems: Problems) -> dict[tuple[object, ...], Link]:
+def _read_links(
+    plant: Plant, terms: dict[Value, Term], problems: Problems, without: Collection[Resource]
+) -> dict[tuple[object, ...], Link]:
     links: dict[tuple[object, ...], Link] = {}
     for node in plant.ontology.instances(ODB.Link):
         with problems:
-            if not plant.ontology.is_a(node, ODB.Override) and (link := read_link(plant, terms, node)):
+            if (
+                node not in without
+                and not plant.ontology.is_a(node, ODB.Override)
+                and (link := read_link(plant, terms, node))
+            ):
                 links[link.identity] = merge(links[link.identity], link) if link.identity in links else link
     return links
 

@@ -62,6 +62,7 @@ class Grounding:
         for cause_asset, effect_asset in pairs:
             parent = self._node[link.cause, cause_asset]
             strength = self._overrides.find(link, ODB.hasCondPr, cause_asset, effect_asset) or link.strength
+            strength = strength and self._overrides.refined(link, strength)
             causes = self.causes[self._node[link.effect, effect_asset]]
             causes.setdefault(parent, []).append(Cause(self.names[parent], link, strength))
 
@@ -114,6 +115,7 @@ class Grounding:
     def build(self, node: int) -> tuple[Variable, Element]:
         (term, asset), name = self.copies[node], self.names[node]
         numbers = self._overrides.find(term, ODB.hasPriorPr, asset) or self._own_numbers(term)
+        numbers = self._overrides.refined(term, numbers)
         causes: Sequence[Sequence[Cause]] = [links for _, links in sorted(self.causes[node].items())]
         if numbers.predicate == ODB.hasTable:
             causes = self._table(term, numbers).arrange(name, causes)

@@ -4,5 +4,21 @@ from ontodbn.learn.discovery.finding import FoundModes, modes
 from ontodbn.learn.discovery.modes import Assignment, Mode, Modes
 from ontodbn.learn.extremes.fit import Extremes, limit
 from ontodbn.learn.fitting import Fitted, detectors
+from ontodbn.learn.revisions import Parameters, parameters
+from ontodbn.learn.suggestions import Links, links
 
-__all__ = ["Assignment", "Extremes", "Fitted", "FoundModes", "Mode", "Modes", "detectors", "limit", "modes"]
+__all__ = [
+    "Assignment",
+    "Extremes",
+    "Fitted",
+    "FoundModes",
+    "Links",
+    "Mode",
+    "Modes",
+    "Parameters",
+    "detectors",
+    "limit",
+    "links",
+    "modes",
+    "parameters",
+]

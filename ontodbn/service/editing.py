@@ -11,7 +11,7 @@ from pyoxigraph import Literal, NamedNode
 
 from ontodbn.compiler import Compiled
 from ontodbn.compiler.links import Link
-from ontodbn.compiler.overrides import NUMBERS
+from ontodbn.compiler.overrides import NUMBERS, naming
 from ontodbn.compiler.terms import Term
 from ontodbn.errors import ConflictError, OntodbnError, TableError
 from ontodbn.ontology import ODB, RDF, RDFS, XSD, Value
@@ -28,20 +28,10 @@ def revised(
     model: Compiled, subject: Term | Link, target: Value | None, value: str | None, why: str
 ) -> dict[str, bytes]:
     """The revisions with a new prior or strength for a class or asset, or for all. No value withdraws the revision."""
-    key: list[tuple[NamedNode, Any]]
-    if isinstance(subject, Term):
-        key = [(ODB.overrides, subject.node)]
-        predicate = ODB.hasPriorPr if len(subject.abnormal) == 1 else NUMBERS[1]
-    else:
-        states = (
-            (ODB.causeState, subject.cause_state, subject.cause),
-            (ODB.effectState, subject.effect_state, subject.effect),
-        )
-        key = [(ODB.cause, subject.cause.node), (ODB.effect, subject.effect.node)]
-        key += [(ODB.along, subject.along), (ODB.within, subject.within)]
-        key += [(each, state) for each, state, term in states if len(term.abnormal) > 1]
-        predicate = ODB.hasCondPr
-    key = [fact for fact in (*key, (ODB.appliesTo, target)) if fact[1] is not None]
+    key = naming(subject) + [(ODB.appliesTo, target)] * (target is not None)
+    predicate = (
+        ODB.hasCondPr if isinstance(subject, Link) else ODB.hasPriorPr if len(subject.abnormal) == 1 else NUMBERS[1]
+    )
     things, others = _revisions(model), (RDF.type, RDFS.comment, ODB.hasCondPr, ODB.basis, *NUMBERS)
     kept = [facts for facts in things if {fact for fact in facts if fact[0] not in others} != set(key)]
     if value is not None:

@@ -11,27 +11,24 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import NamedTuple, cast
-
-import numpy as np
 
 from ontodbn.compiler import Compiled
 from ontodbn.diagnosis.diagnoser import Diagnoser, Request
 from ontodbn.diagnosis.monitoring import Change, Monitor
 from ontodbn.kb.chunks import Chunks
 from ontodbn.kb.readings import ReadingStore, Stored, mixed_zones, stream
-from ontodbn.kb.silences import distrusted
+from ontodbn.kb.replay import replay
 from ontodbn.service.repairs import Repair, RepairedMonitor, find_repairs
 from ontodbn.signals.detectors import Detector
 from ontodbn.signals.measurements import Measurement
-from ontodbn.signals.samples import EARLIEST, LATEST, Samples, on_timeline
+from ontodbn.signals.samples import EARLIEST, LATEST
 from ontodbn.signals.series import Readings, Span
-from ontodbn.signals.waveforms import Waveform, Waves
+from ontodbn.signals.waveforms import Waveform
 
 WARM_UP_READINGS, WARM_UP_RECORDINGS = 1000, 32  # beyond windows and delays: for deadbands, forecasts and stuck values
-MOST_MONITORS, RECORDINGS_AT_ONCE = 16, 4
+MOST_MONITORS = 16
 
 
 class _Mark(NamedTuple):
@@ -124,30 +121,15 @@ class Watch:
 
         The last row comes alone, since more of its readings may follow and need the monitor from before it.
         """
-        streams, waveforms = {}, [each for each in self._measurements if isinstance(each, Waveform)]
-        bad, earliest = distrusted(connection), start
+        starts = dict.fromkeys(self._measurements, start)
         for each in self._measurements:
-            first = start
             if warm_up and each.key in found:
                 earlier = Chunks(connection, found[each.key].number).away(start, -self._count(each))
-                first = max(min(earlier, start - 2 * self._spans[1]), EARLIEST)
-                earliest = min(earliest, first)
-            streams[each.key] = stream(connection, each, found, first, end)
-            if each.key in bad:
-                streams[each.key] = map(partial(_masked, bad[each.key]), streams[each.key])
-        zoned, most = any(each.zoned for each in found.values()), {each.key: RECORDINGS_AT_ONCE for each in waveforms}
+                starts[each] = max(min(earlier, start - 2 * self._spans[1]), EARLIEST)
+        earliest, zoned = min(start, *starts.values()), any(each.zoned for each in found.values())
         repairs = [each for each in find_repairs(connection, earliest, end, zoned) if each.machines & self._machines]
-        for piece in on_timeline(streams, zoned, most, [end, *(each.time for each in repairs)]):
-            waves = {each.key: self._waves(each, piece) for each in waveforms}
-            yield replace(piece, series={**piece.series, **waves}), repairs
-
-    def _waves(self, waveform: Waveform, piece: Readings) -> Waves:
-        rows = np.arange(piece.count)[piece.series[waveform.key].rows]
-        times = zip(rows.tolist(), piece.clock(waveform.key)[rows].tolist())
-        kept = {row: wave for row, moment in times if (wave := self._store.recording(waveform, moment, moment))}
-        # A recording that is marked as bad has that as the reason of its reading, as a flawed one has its flaw.
-        reasons = {int(rows[place]): why for place, why in piece.series[waveform.key].rejected.items()}
-        return Waves.of([replace(wave, distrust=reasons.get(row)) for row, wave in kept.items()], list(kept))
+        for piece in replay(self._store, connection, found, starts, end, [each.time for each in repairs]):
+            yield piece, repairs
 
 
 class _Run:
@@ -194,13 +176,6 @@ class _Run:
         events = [change.raised, change.cleared, list(change.lost), change.regained]
         digest = _digest([self._watch.name, events if any(events) else monitor.standing[1]])
         return bool(self._connection.execute("INSERT OR IGNORE INTO change VALUES (?, ?)", (moment, digest)).rowcount)
-
-
-def _masked(spans: list[tuple[int, int, str]], samples: Samples) -> Samples:
-    for first, last, reason in spans:
-        if (bad := (samples.times >= first) & (samples.times <= last)).any():
-            samples = Samples(samples.times, np.where(bad, np.nan, samples.values), np.where(bad, reason, samples.why))
-    return samples
 
 
 def _digest(value: object) -> str:

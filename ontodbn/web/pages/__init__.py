@@ -6,6 +6,7 @@ from ontodbn.web.pages import (  # noqa: F401
     data,
     diagnoses,
     guide,
+    learning,
     model,
     performance,
     queries,

@@ -108,21 +108,21 @@ def revise(name: str, form: Revision) -> ResponseReturnValue:
     return done(f"Version {version[:8]} is now served.", "pages.model_version", name=version, against=form.base)
 
 
-def offer(proposal: Proposal, remarks: Sequence[str] = ()) -> ResponseReturnValue:
+def offer(proposal: Proposal, remarks: Sequence[str] = (), learned: Data | None = None) -> ResponseReturnValue:
     """Go on to the page where a proposal is looked at and approved."""
-    _waiting().append((key := secrets.token_hex(8), proposal, remarks))
+    _waiting().append((key := secrets.token_hex(8), proposal, remarks, learned))
     return done(None, "pages.proposal", key=key)
 
 
-def _waiting() -> deque[tuple[str, Proposal, Sequence[str]]]:
+def _waiting() -> deque[tuple[str, Proposal, Sequence[str], Data | None]]:
     return cast(deque[Any], current_app.extensions.setdefault("ontodbn.proposals", deque(maxlen=MOST_WAITING)))
 
 
-def _offered(key: str) -> tuple[Proposal, Sequence[str]]:
-    for each, offered, remarks in list(_waiting()):
+def _offered(key: str) -> tuple[Proposal, Sequence[str], Data | None]:
+    for each, offered, remarks, learned in list(_waiting()):
         if each == key:
-            return offered, remarks
-    raise NotFoundError("This preview has expired; upload the files again.")
+            return offered, remarks, learned
+    raise NotFoundError("This preview has expired; upload the files or learn again.")
 
 
 @page("/model/upload", "model/upload.html")
@@ -148,13 +148,14 @@ def upload_model(form: Upload) -> ResponseReturnValue:
 
 @page("/model/proposals/<key>", "model/proposal.html")
 def proposal(key: str, query: Paged) -> Data:
-    offered, remarks = _offered(key)
+    offered, remarks, learned = _offered(key)
     return about(service().model.compiled) | {
         "base": offered.base,
         "proposed": offered.review.model and offered.review.model.version,
         "ok": not offered.errors,
         "files": offered.files,
         "remarks": remarks,
+        "learned": learned,
         "problems": list(map(asdict, offered.review.problems)),
         "difference": offered.difference and differences(offered.difference, query.page),
     }

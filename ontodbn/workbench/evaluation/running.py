@@ -11,8 +11,8 @@ from ontodbn.bayes.structure import reach
 from ontodbn.compiler import Compiled
 from ontodbn.errors import QueryError, sentence_end, suggest
 from ontodbn.formats import Needs
+from ontodbn.learn.labelled import read_cases
 from ontodbn.workbench.evaluation.cases import Simulation
-from ontodbn.workbench.evaluation.labelled import read_cases
 from ontodbn.workbench.evaluation.result import ELSEWHERE, NO_FAULT, Bin, Confusions, Evaluation, Sensor, rate
 from ontodbn.workbench.evaluation.scoring import EDGES, Scorer, Tally
 

@@ -13,7 +13,7 @@ from ontodbn.bayes.structure import reach
 from ontodbn.compiler import Compiled
 from ontodbn.errors import QueryError
 from ontodbn.jit import Array
-from ontodbn.workbench.evaluation.cases import Cases
+from ontodbn.learn.cases import Cases
 
 DEEPEST = 5  # the longest list whose hit rate is given
 TIED = 1e-9  # relative

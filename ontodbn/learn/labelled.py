@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ontodbn.compiler import Compiled
 from ontodbn.diagnosis.sensing import Sensing
 from ontodbn.errors import QueryError, TableError, sentence_end, suggest
 from ontodbn.jit import Array
+from ontodbn.learn.cases import UNSEEN, Cases
 from ontodbn.learn.labels import NO_LABEL, Labelling, read_labelling
 from ontodbn.signals.detectors import Detector
 from ontodbn.signals.exports import Export
@@ -22,7 +23,6 @@ from ontodbn.signals.recordings import listed
 from ontodbn.signals.series import Readings
 from ontodbn.tables import read_table
 from ontodbn.wording import counted, listing
-from ontodbn.workbench.evaluation.cases import UNSEEN, Cases
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +35,22 @@ HEALTHY = ("none", "no fault", "healthy", "normal", "ok")
 ABNORMAL = dict.fromkeys(("1", "yes", "true"), True) | dict.fromkeys(("0", "no", "false"), False)
 
 
-def read_cases(model: Compiled, sources: "Source | Sequence[Source]", truth: str | None) -> Cases:
+class _Sheet(NamedTuple):
+    table: Readings
+    sensing: Sensing | None
+    columns: dict[int, str]  # the heading of each variable that has one
+    marks: Array  # [case, fault]: present, absent or UNSEEN
+    used: list[str]  # the headings that gave the marks
+
+    def ignored(self, *used: str) -> list[str]:
+        return [
+            *filter(None, self.table.unused),
+            *(each for each in self.table.labels if each not in (*self.used, *used)),
+        ]
+
+
+def _open(model: Compiled, sources: "Source | Sequence[Source]", truth: str | None, unnamed: int) -> _Sheet:
+    """`unnamed` is the mark of a fault that a row does not mention."""
     names, graded = _names(model), _graded(model)
     lists = [truth] if truth else [heading for heading in TRUTH_HEADINGS if heading not in map(str.casefold, names)]
     grades = [column for _, labelling, copy, _ in graded for column in labelling.columns(copy)]
@@ -44,11 +59,11 @@ def read_cases(model: Compiled, sources: "Source | Sequence[Source]", truth: str
     for heading in filter(names.__contains__, table.labels):
         if columns.setdefault(names[heading], heading) != heading:
             raise TableError(f"{table.origin}: {columns[names[heading]]} and {heading} are one variable; keep one.")
-    marks = np.zeros((table.count, len(model.faults)), np.int8)  # present, absent or UNSEEN
+    marks = np.full((table.count, len(model.faults)), unnamed, np.int8)
     place = {node: k for k, node in enumerate(model.faults)}
     if used := [heading for heading in lists if heading in table.labels][:1]:
         faults = {name: place[node] for name, node in (_classes(model) | names).items() if node in place}
-        marks = _decode(table, used[0], _fault_sets(faults, len(place)))
+        marks = _decode(table, used[0], _fault_sets(faults, len(place), unnamed))
     elif not truth and (used := [heading for node, heading in columns.items() if node in place]):
         for node in columns.keys() & place.keys():
             states = _decode(table, columns[node], _states(model, node))
@@ -59,12 +74,32 @@ def read_cases(model: Compiled, sources: "Source | Sequence[Source]", truth: str
                 present = [state != copy.states[copy.normal] for state in labelling.states]
                 marks[:, place[node]] = np.array([*present, UNSEEN])[labelling.classes(copy, table, alone)]
                 used += headings
+    return _Sheet(table, sensing, columns, marks, used)
+
+
+def read_known(model: Compiled, sources: "Source | Sequence[Source]", truth: str | None, inspected: bool) -> Cases:
+    """Cases to learn from, which need no labels. A fault that a row leaves out is unknown, unless `inspected`."""
+    table, sensing, columns, marks, used = sheet = _open(model, sources, truth, 0 if inspected else UNSEEN)
+    if truth and not used:
+        raise TableError(f"{table.origin}: there is no column {truth}; name the one that lists the faults found.")
+    if not columns and not used and not sensing:
+        raise TableError(f"{table.origin}: no column is one that the model knows; head them by its variables' names.")
+    states = {
+        node: _decode(table, heading, _states(model, node)) for node, heading in columns.items() if heading != truth
+    }
+    notes = [f"Columns not used: {listing(ignored)}."] if (ignored := sheet.ignored(*columns.values())) else []
+    return Cases(model, states, marks if used else marks | UNSEEN, np.ones(table.count), sensing, table.origin, notes)
+
+
+def read_cases(model: Compiled, sources: "Source | Sequence[Source]", truth: str | None) -> Cases:
+    """Cases to score. Those in which a fault is unknown do not count."""
+    table, sensing, columns, marks, used = sheet = _open(model, sources, truth, 0)
     if not used:
         raise TableError(
             f"{table.origin}: there is no column {truth or 'of true faults'}; head one 'fault', name one with --truth"
             " (truth= in Python), or give each fault a column under its name."
         )
-    seen = {node: heading for node, heading in columns.items() if node not in place and heading not in used}
+    seen = {node: heading for node, heading in columns.items() if node not in model.faults and heading not in used}
     if not seen and not (sensing and sensing.variables):
         symptoms = listing([element.name for element in model.elements if element.kind == "symptom"], 4)
         raise TableError(f"{table.origin}: no column holds findings or readings; head some by name, as {symptoms}.")
@@ -72,7 +107,7 @@ def read_cases(model: Compiled, sources: "Source | Sequence[Source]", truth: str
     remedy = "write 'none', or each fault's normal state, where all was well"
     if not labelled.any():
         raise TableError(f"{table.origin}: no row is labelled in {listing(used)}; {remedy}.")
-    ignored = [*filter(None, table.unused), *(each for each in table.labels if each not in (*used, *seen.values()))]
+    ignored = sheet.ignored(*seen.values())
     notes = {
         f"The true faults are from {listing(used)}.": True,
         f"Columns not used: {listing(ignored)}.": ignored,
@@ -197,11 +232,11 @@ def _states(model: Compiled, node: int) -> Callable[[str], int]:
     return state
 
 
-def _fault_sets(faults: Mapping[str, int], count: int) -> Callable[[str], Array]:
+def _fault_sets(faults: Mapping[str, int], count: int, unnamed: int) -> Callable[[str], Array]:
     known = {name.casefold(): place for name, place in faults.items()}
 
     def fault_set(text: str) -> Array:
-        marks = np.full(count, UNSEEN if text.casefold() in NO_LABEL else 0)
+        marks = np.full(count, UNSEEN if text.casefold() in NO_LABEL else 0 if text.casefold() in HEALTHY else unnamed)
         for name in [text] if text.casefold() in known else map(str.strip, re.split(r"[,;+|&\n]", text)):
             if name.casefold() in known:
                 marks[known[name.casefold()]] = 1
