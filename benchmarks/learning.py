@@ -23,7 +23,7 @@ from ontodbn.bayes import Network, Table, Variable
 from ontodbn.bayes.sampling import rows_given
 from ontodbn.learn.em import iterate
 from ontodbn.learn.gathering import gather
-from ontodbn.learn.numbers import Numbers
+from ontodbn.learn.numbers import Numbers, expert_model
 from ontodbn.learn.samples import batches
 
 FAN = SHARED / "cases/fan/fan.ttl"
@@ -85,35 +85,27 @@ def by_pgmpy(model: ontodbn.Model, frame: pd.DataFrame) -> float:
         seen = {name: state for name, state in row.items() if state == state}
         engine.query([name for name in row if name not in seen][:1], seen, show_progress=False)
 
-    some = frame[frame.isna().any(axis=1)][:200].to_dict("records")
+    some = frame[frame.isna().any(axis=1)].to_dict("records")
     return seconds(lambda: list(map(answer, some))) * len(frame) / len(some)
 
 
-def speed(count: int, folder: Path) -> None:
-    print_header(
-        "Network", "ontodbn", "pyAgrum", "pgmpy, at least", "Ratio", "ln L after, ours", "pyAgrum's", "Whole command"
-    )
+def speed(count: int, peer_count: int, folder: Path) -> None:
+    """The peers go case by case and would take many minutes, so their time on the first cases is scaled up."""
+    print_header("Network", "ontodbn", "pyAgrum", "pgmpy, at least", "Ratio", "ln L, ours", "pyAgrum's", "Whole fit")
     for name in ("alarm", "hepar2"):
         truth, rng = ontodbn.load(next(SHARED.rglob(f"{name}.bif*"))), np.random.default_rng(0)
         frame = blanked(draw(truth.network, count, rng), rng)
         blurred = Network(with_tables(truth.network, lambda v: 0.7 * v.distribution.table() + 0.3 / len(v.states)))
-        model = ontodbn.from_pgmpy(ontodbn.to_pgmpy(blurred))
-        model.save(folder / "start.ttl", overwrite=True)
-        numbers = Numbers((model := ontodbn.load(folder / "start.ttl")).compiled, 1e-9)
-        own = batches(numbers, gather(numbers.model, frame, print, recorded="always").samples)
-        step = iterate(numbers, own, numbers.expert)
-        ours = statistics.median(seconds(iterate, numbers, own, numbers.expert) for _ in range(5))
-        theirs, learned = by_pyagrum(blurred, frame, folder)
-        slowest = by_pgmpy(model, frame)
-        fits = iterate(numbers, own, step.values).log_likelihood, likelihood(learned, frame)
-        whole = seconds(ontodbn.learn.parameters, model, frame)
-        print_row(
-            name,
-            *map(duration, (ours, theirs, slowest)),
-            ratio(min(theirs, slowest), ours),
-            *(f"{each:,.3f}" for each in fits),
-            duration(whole),
-        )
+        model, some = ontodbn.from_pgmpy(ontodbn.to_pgmpy(blurred)), frame[:peer_count]
+        numbers = Numbers(expert_model(model.compiled), 1e-9)
+        every, few = (batches(numbers, gather(numbers.model, each, print).samples) for each in (frame, some))
+        after = iterate(numbers, few, iterate(numbers, few, numbers.expert).values).log_likelihood
+        ours = statistics.median(seconds(iterate, numbers, every, numbers.expert) for _ in range(5))
+        theirs, learned = by_pyagrum(blurred, some, folder)
+        peers = [each * count / len(some) for each in (theirs, by_pgmpy(model, some))]
+        fits, whole = (after, likelihood(learned, some)), seconds(ontodbn.learn.parameters, model, frame)
+        times = map(duration, (ours, *peers))
+        print_row(name, *times, ratio(min(peers), ours), *(f"{each:,.4f}" for each in fits), duration(whole))
 
 
 def alarmed(model: ontodbn.Model, frame: pd.DataFrame) -> pd.DataFrame:
@@ -176,13 +168,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["speed", "coverage", "links"])
     parser.add_argument("--cases", type=int, help="10,000 for speed and 5,000 for the rest by default")
+    parser.add_argument("--peer-cases", type=int, default=100)
     parser.add_argument("--repeats", type=int, default=20)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as scratch:
         if "speed" in arguments.parts:
-            speed(arguments.cases or 10_000, Path(scratch))
+            speed(arguments.cases or 10_000, arguments.peer_cases, Path(scratch))
         if "coverage" in arguments.parts:
             coverage(arguments.cases or 5000, arguments.repeats, Path(scratch))
         if "links" in arguments.parts:

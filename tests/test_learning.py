@@ -112,11 +112,8 @@ def test_em_finds_the_maximum_of_the_enumerated_posterior(model, recorded, gate)
 
 
 def test_noisy_max_and_open_rows(model, beside):
-    text = (
-        fault("F", 0.5)
-        + ':S a odb:Symptom ; odb:states "warn, ok, alarm" ; odb:normalState "ok" ;'
+    text = fault("F", 0.5) + ':S a odb:Symptom ; odb:states "warn, ok, alarm" ; odb:normalState "ok" ;'
     text += ' odb:hasPriorDistribution "0, 1, 0" .\n'
-    )
     text += link("F", "S", 0.2, effectState='"warn"') + link("F", "S", 0.3, effectState='"alarm"') + link("S", "T")
     text += ':T a odb:Symptom ; odb:hasTable """S, present, absent\nalarm, 0.5, 0.5\n*, 0.1, 0.9""" .'
     cases = {"F": [P, P, P, A], "S": ["warn", "warn", "ok", "warn"], "T": [P, P, A, A]}
@@ -220,6 +217,23 @@ def test_the_page_offers_what_the_demo_teaches(visitor, demo):
     page, learned = visitor.read(answer.location), visitor.data(answer.location)["learned"]
     assert "held-out" in page and "running hours" in page and f"{cases} cases" in page
     assert {each["name"].split()[0] for each in learned["estimates"]} == {"prior", "false-alarm", "strength"}
-    visitor.send(answer.location, base=before, why="Six weeks of repairs")
+    visitor.send(answer.location, base=before, reason="Six weeks of repairs")
     assert demo.model.version != before
     assert "The served version has exactly this" in visitor.send("/model/learn")
+
+
+def test_what_was_learned_lapses_with_its_link(model, beside, write):
+    learned = parameters(expert := model(M1), draw(expert, 100))
+    write(fault("LowOil", 0.1) + symptom("Hot", 0.05))
+    assert beside(learned).network["Hot"].parents == ()
+
+
+def test_a_network_file_learns_its_tables(shared, beside):
+    network = ontodbn.load(file := next(shared.rglob("alarm.bif*")))
+    cases = draw(network, 300)
+    rows = cases[(cases.HYPOVOLEMIA == "TRUE") & (cases.LVFAILURE == "FALSE")]
+    given = {"HYPOVOLEMIA": "TRUE", "LVFAILURE": "FALSE"}
+    expert = network.network.posteriors(given)["LVEDVOLUME"]["HIGH"]
+    after = beside(parameters(network, cases, weight=5, held_out=False), file).network
+    expected = (5 * expert + (rows.LVEDVOLUME == "HIGH").sum()) / (5 + len(rows))
+    assert after.posteriors(given)["LVEDVOLUME"]["HIGH"] == pytest.approx(expected, 1e-4)

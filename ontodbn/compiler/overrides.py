@@ -11,7 +11,7 @@ from pyoxigraph import NamedNode
 from ontodbn.compiler.assets import Asset, Plant
 from ontodbn.compiler.links import Link, read_link
 from ontodbn.compiler.terms import Term
-from ontodbn.errors import Problem
+from ontodbn.errors import ModelError, Problem
 from ontodbn.ontology import ODB, Ontology, Resource, Statement, Value, local_name, same_value
 
 NUMBERS = (ODB.hasPriorPr, ODB.hasPriorDistribution, ODB.hasTable)
@@ -56,11 +56,19 @@ class Overrides:
         self._revised: dict[tuple[Subject, NamedNode], Statement] = {}  # for all assets
         self._learned: dict[tuple[object, ...], Statement] = {}  # by the expert's number that each stands in for
         self._applied: set[Statement] = set()
+        self._orphans: list[Problem] = []
         self.refined = cache(self._refined)
 
     def read(self, node: Resource) -> None:
         ontology = self._plant.ontology
-        if (subject := self._subject(node)) is None:
+        try:
+            subject = self._subject(node)
+        except ModelError as error:
+            if not ontology.is_a(node, ODB.LearnedRevision):
+                raise
+            self._orphans += error.problems  # the expert has removed its variable or link
+            return
+        if subject is None:
             return
         keys = (
             TERM_SETTINGS
@@ -119,9 +127,9 @@ class Overrides:
 
     def outdated(self) -> Iterator[Problem]:
         message = "was learned from a number that is no longer in force, and so is not used"
-        for each in self._learned.values():
-            if each not in self._applied:
-                yield Problem(each.file, each.entity, message, "learn the parameters again", "warning")
+        unused: list[Problem | Statement] = [each for each in self._learned.values() if each not in self._applied]
+        for each in (*self._orphans, *unused):
+            yield Problem(each.file, each.entity, message, "learn the parameters again", "warning")
 
     def _subject(self, node: Resource) -> Subject | None:
         ontology = self._plant.ontology

@@ -29,9 +29,9 @@ class HeldOut:
     def sentences(self) -> list[str]:
         before, after = self.log_likelihood
         clear = abs(after - before) > CLEAR * self.standard_error
-        verdict = "not clearly better or worse" if not clear else "better" if after > before else "worse"
+        verdict = "about as well as" if not clear else "better than" if after > before else "worse than"
         told = [
-            f"On {counted(self.cases, 'held-out case')} the learned numbers do {verdict} than the expert's: the"
+            f"On {counted(self.cases, 'held-out case')} the learned numbers do {verdict} the expert's: the"
             f" log-likelihood per case goes from {before:.3f} to {after:.3f} (± {self.standard_error:.3f})."
         ]
         if self.faulty:

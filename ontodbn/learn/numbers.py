@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
+from pyoxigraph import NamedNode
 
 from ontodbn.bayes import AtLeast, DecisionList, Network, NoisyMax, Table, Variable
 from ontodbn.compiler import Compiled
@@ -19,21 +20,21 @@ from ontodbn.compiler.terms import Term
 from ontodbn.compiler.translator import translate
 from ontodbn.errors import ModelError, Problems
 from ontodbn.jit import Array
-from ontodbn.ontology import ODB, Statement
+from ontodbn.ontology import ODB, OWL, Statement
 from ontodbn.ontology.loading import restore_ontology
 
 USUAL_WEIGHTS = (10.0, 100.0)  # between these, the weight at which a row's rarer outcomes are worth one case
 FIXED = -1
 
 
-def expert_model(model: Compiled, links: bool = True, added: Mapping[str, bytes] | None = None) -> Compiled:
-    """The model without its learned revisions and, unless it keeps them, its learned `links`."""
+def expert_model(model: Compiled, links: NamedNode | None = None, added: Mapping[str, bytes] | None = None) -> Compiled:
+    """The model without its learned revisions and without the learned links in the file of the ontology `links`."""
     old = model.ontology
     ontology = restore_ontology({**old.files, **(added or {})}, old.paths, next(iter(old.languages), None))
     without = set(ontology.instances(ODB.LearnedRevision))
-    if not links:
+    if links and ontology.is_a(links, OWL.Ontology):
         earlier = ontology.subjects(ODB.basis, ODB.Learned)
-        without.update(node for node in earlier if ontology.file_of(node) not in (added or {}))
+        without.update(node for node in earlier if ontology.file_of(node) == ontology.file_of(links))
     if (compiled := translate(ontology, problems := Problems(), without=without)) is None:
         raise ModelError(*problems.errors)
     return compiled

@@ -54,6 +54,7 @@ class Batch:
         model, (first, _) = numbers.model, samples[0]
         self.nodes, self.elements = nodes, [model.elements[node] for node in nodes]
         self.network, slots = numbers.expand(nodes)
+        self._latest = numbers.expert, self.network
         self.starts = self.network.tables.state_start[: len(nodes) + 1].astype(int)
         self.owner = np.repeat(np.arange(len(nodes)), np.diff(self.starts))
         self.normal = np.array([state == each.term.normal for each in self.elements for state in each.term.states])
@@ -126,7 +127,9 @@ class Batch:
 
     def posteriors(self, values: Array, weights: Array) -> Array:
         """Of the variables' states, as [case, state]."""
-        network = self.network.with_cells(self._counter.cells(values), reused=len(weights) > 100)
+        if self._latest[0] is not values:
+            self._latest = values, self.network.with_cells(self._counter.cells(values), len(self.weights) > 100)
+        network = self._latest[1]
         full = np.ones((len(weights), len(network.space.owner)))
         full[:, : len(self.owner)] = weights
         return np.nan_to_num(network.posteriors_of_weights(full, np.arange(len(self.owner))))

@@ -121,7 +121,7 @@ def links(
     """Add the most promising link and fit all numbers again, for as long as one gains more than chance would."""
     from scipy.special import ndtri
 
-    progress, base = on_progress or (lambda share: None), expert_model(model.compiled, links=False)
+    progress, base = on_progress or (lambda share: None), expert_model(model.compiled, ONTOLOGY)
     gathered = gather(base, cases, lambda share: progress(0.3 * share), **data)
     current = _Trial.of(base, gathered.samples, checked(weight))
     notes, screened = gathered.notes + impossible(current.batches), _screen(current)
@@ -139,13 +139,14 @@ def links(
             [(None, each.facts(0.5 / len(each.effect.abnormal))) for each in (*(kept for kept, *_ in accepted), best)],
         )
         try:
-            trial = _Trial.of(expert_model(base, False, {TRIAL: turtle.encode()}), gathered.samples, weight)
+            trial = _Trial.of(expert_model(base, ONTOLOGY, {TRIAL: turtle.encode()}), gathered.samples, weight)
         except ModelError:  # the ontology forbids it
             continue
         ruled_out = [sum(batch.impossible for batch in each.batches) for each in (trial, current)]
         if (gain := trial.score - current.score) > needed and ruled_out[0] == ruled_out[1]:
             accepted.append((best, gain, screened[best][:3]))
-            current, screened = trial, _screen(trial)
+            promising = {each.effect.name for each, gain in gains.items() if gain > needed / 4 and each is not best}
+            current, screened = trial, _screen(trial, promising)
     else:
         notes.append(
             f"Stopped after trying {MOST_TRIALS} links; move those that you accept to the model, and learn again."
@@ -183,13 +184,14 @@ def links(
     )
 
 
-def _screen(trial: _Trial) -> dict[_Candidate, Array]:
+def _screen(trial: _Trial, effects: set[str] | None = None) -> dict[_Candidate, Array]:
     """Per candidate: a suggestion's three counts, and its gain at each of STRENGTHS while all else stays."""
     sums: dict[_Candidate, Array] = defaultdict(lambda: np.zeros(3 + len(STRENGTHS)))
     for batch in trial.batches:
-        for place in range(len(batch.nodes)):
-            for candidate, own in _screen_effect(trial, batch, place):
-                sums[candidate] += own
+        for place, element in enumerate(batch.elements):
+            if effects is None or element.term.name in effects:
+                for candidate, own in _screen_effect(trial, batch, place):
+                    sums[candidate] += own
     return dict(sums)
 
 
@@ -210,13 +212,14 @@ def _screen_effect(trial: _Trial, batch: Batch, place: int) -> Iterator[tuple[_C
     )
     joints = []  # per state of the effect: its probability together with each other state, given the other findings
     weights[:, span] = 1
-    chances = batch.posteriors(trial.fit.values, weights)[:, span]
-    for state in severity:
+    chances = (marginals := batch.posteriors(trial.fit.values, weights))[:, span]
+    for state in severity[:-1]:
         weights[:, span] = np.arange(len(severity)) == state
         possible, joint = chances[:, state] > 0, np.zeros(weights.shape)
         if possible.any():
             joint[possible] = chances[possible, state, None] * batch.posteriors(trial.fit.values, weights[possible])
         joints.append(joint)
+    joints.append(np.maximum(marginals - sum(joints), 0))
     total, seen = np.maximum((chances * seen).sum(1), 1e-300), seen[:, severity]
     for other, cause_state in causes:
         cause = batch.elements[other].term
