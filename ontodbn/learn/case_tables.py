@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 import numpy as np
 
 from ontodbn.compiler import Compiled
-from ontodbn.errors import QueryError
+from ontodbn.errors import QueryError, TableError
 from ontodbn.jit import Array
 from ontodbn.learn.cases import UNSEEN
 from ontodbn.learn.labelled import read_known
@@ -66,8 +66,11 @@ def add_table(
         for node, looked in among.items():
             shown |= abnormal.get(node, False)
             quiet *= np.where(looked, model.priors.vector(node)[model.normal_slots[node] - space.state_start[node]], 1)
-        return shown, float(1 - quiet.mean())
+        return shown[filled], float(1 - quiet[filled].mean())
 
+    filled = np.any([np.zeros(len(weights), bool), *seen.values()], 0)
+    if not filled.any():
+        raise TableError(f"{cases.origin}: no row holds a finding or a fault; fill some in.")
     machines = {model.machines[node] for node in nodes}
     alarmed, alarm_rate = rates({node: seen[node] for node in symptoms})
     faulty, fault_rate = rates(dict.fromkeys((node for node in model.faults if model.machines[node] in machines), True))
@@ -84,7 +87,7 @@ def add_table(
     for number, part in parts.items():
         alarms = [node for node in part if node in symptoms and on_alarm]
         rows = np.any([abnormal[node] for node in alarms] if on_alarm else [seen[node] for node in part], 0) & np.ones(
-            len(used), bool
+            len(weights), bool
         )
         for node in alarms:  # an alarm is up or it is not
             state = np.where(abnormal[node], own[node].argmax(1), normal[node])
