@@ -9,7 +9,7 @@ import click
 from ontodbn import importing, learn
 from ontodbn.cli import options
 from ontodbn.cli.evaluate import table
-from ontodbn.cli.results import Progress
+from ontodbn.cli.results import showing_progress
 from ontodbn.errors import QueryError
 from ontodbn.learn.case_tables import Recorded
 from ontodbn.learn.gathering import WEEK
@@ -63,11 +63,8 @@ def _learning(function: Callable[..., Any]) -> Callable[[Callable[[Any], Iterabl
             date_order = click.get_current_context().params["date_order"]
             exports = [importing.work_orders(file, date_order=date_order) for file in given["orders"]]
             given |= {"orders": [order for export in exports for order in export], "hours": _hours(given["hours"])}
-            progress = Progress("Learning")
-            try:
+            with showing_progress("Learning") as progress:
                 learned = function(load(*models), readings or None, on_progress=progress, **given)
-            finally:
-                progress.clear()
             if output:
                 learned.save(output)
             if as_json:

@@ -175,7 +175,8 @@ def _calm(
     if not (found := kb.readings.find(measurements)):
         return None
     feed, names = Feed(detectors), sorted({each.variable for each in detectors}, key=model.network.index.__getitem__)
-    signs = [model.normal_slots[model.network.index[name]] >= 0 for name in names]
+    nodes = [model.network.index[name] for name in names]
+    signs = [model.normal_slots[node] >= 0 for node in nodes]
     # Detectors that hold only in some operating states tell whether the machine runs.
     telling = [
         any(each.conditions and each.variable == name for each in detectors) and sign
@@ -197,10 +198,12 @@ def _calm(
     gaps = np.diff(clock, prepend=clock[0])
     gaps = np.where(gaps > STALE_GAPS * (usual := np.median(gaps[1:])), usual, gaps)
     calm = (seen[:, telling if any(telling) else signs] != UNSEEN).any(1) & (gaps > 0)
+    normal = [model.normal_slots[node] - model.network.space.state_start[node] for node in nodes]
+    quiet = np.append(np.flatnonzero(((seen == normal) | (seen == UNSEEN))[:, signs].all(1)), len(clock))
     for span in spans:
-        calm[slice(*np.searchsorted(clock, np.array(span, np.int64)))] = False
+        start, end = np.searchsorted(clock, np.array(span, np.int64))
+        calm[start : quiet[np.searchsorted(quiet, end)]] = False  # windows remember a fault after its repair
     if not calm.any():
         return None
     patterns, places = distinct(seen[calm])
-    nodes = [model.network.index[name] for name in names]
     return _Calm(nodes, patterns, np.bincount(places, gaps[calm]) / HOUR, float(clock[0]), float(clock[-1]))
