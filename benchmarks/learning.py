@@ -169,7 +169,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=["speed", "coverage", "links"])
     parser.add_argument("--cases", type=int, help="10,000 for speed and 5,000 for the rest by default")
     parser.add_argument("--peer-cases", type=int, default=100)
-    parser.add_argument("--repeats", type=int, default=20)
+    parser.add_argument("--repeats", type=int, help="100 for coverage and 10 for links by default")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
@@ -177,6 +177,6 @@ if __name__ == "__main__":
         if "speed" in arguments.parts:
             speed(arguments.cases or 10_000, arguments.peer_cases, Path(scratch))
         if "coverage" in arguments.parts:
-            coverage(arguments.cases or 5000, arguments.repeats, Path(scratch))
+            coverage(arguments.cases or 5000, arguments.repeats or 100, Path(scratch))
         if "links" in arguments.parts:
-            missing_links(arguments.cases or 5000, arguments.repeats, Path(scratch))
+            missing_links(arguments.cases or 5000, arguments.repeats or 10, Path(scratch))

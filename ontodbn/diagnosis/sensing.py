@@ -34,7 +34,7 @@ class Sensing:
             flags = np.where(flags == UNKNOWN, verdict.flags, flags)
         return flags
 
-    def _weigh(self, name: str, rows: Array, weights: Array) -> None:
+    def weigh(self, name: str, rows: Array, weights: Array) -> None:
         """Write the evidence about a variable into `weights`, as [row, state], wherever there is any."""
         for _, verdict in reversed(self._verdicts[name]):
             flags = verdict.flags[rows, None]
@@ -46,7 +46,7 @@ class Sensing:
         weights = np.repeat(base[None], len(rows), axis=0)
         for name in self.variables:
             if name not in reported:
-                self._weigh(name, rows, weights[:, network.space.span(network.index[name])])
+                self.weigh(name, rows, weights[:, network.space.span(network.index[name])])
         return weights
 
     def findings(self, row: int) -> dict[str, bayes.Finding]:

@@ -112,7 +112,7 @@ def add_table(
     notes = {
         f"{alarmed.mean():.0%} of the cases show an alarm and {faulty.mean():.0%} a fault, so they are taken as"
         f" {MEANINGS[recorded]}; if that is wrong, give --recorded.": not told and (symptoms or marks),
-        f"Left out {counted(int((~used).sum()), 'case')} that show {'no alarm' if on_alarm else 'nothing'}.": not used.all(),
+        f"Left out {counted(int((~used).sum()), 'case')} with no {'alarm' if on_alarm else 'finding'}.": not used.all(),
     }
     into.notes += [*cases.notes, *filter(notes.get, notes)]
 
