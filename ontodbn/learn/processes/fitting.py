@@ -1,0 +1,142 @@
+"""From normal rows to a network with limits."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ontodbn.errors import QueryError, ReadingsError
+from ontodbn.learn.processes.constraints import Constraints
+from ontodbn.learn.processes.moments import LAGS, Moments, Survey
+from ontodbn.learn.processes.structure import LEAST_VARIANCE, Search, reversible
+from ontodbn.signals.process.blocks import Block, Floats, windows
+from ontodbn.signals.process.detection import charts, drifts, limits_for, repeats
+from ontodbn.signals.process.gaussian import Gaussian
+from ontodbn.signals.process.network import Link, Network, Tag
+from ontodbn.signals.process.process import Process
+from ontodbn.signals.process.tables import block_of
+
+FEWEST_ROWS = 10
+FOLDS = 5
+NOMINAL_SPREAD = 1e-3  # of a constant tag, as a part of its value
+
+
+def process(normal: Any, graph: Any = None, *, false_alarm_rate: float = 0.01) -> Process:
+    """Learn a process from a frame or a list of runs. `graph` runs from cause to effect."""
+    runs = normal if isinstance(normal, list | tuple) else [normal]
+    return Process(fit([block_of(run) for run in runs], Constraints.of(graph), false_alarm_rate))
+
+
+def fit(blocks: Iterable[Block], constraints: Constraints | None = None, false_alarm_rate: float = 0.01) -> Network:
+    """Passes over the blocks once, in memory that does not grow with their number."""
+    if not 0 < false_alarm_rate < 0.5:
+        raise QueryError(f"The false-alarm rate is {false_alarm_rate}; use a share of rows between 0 and 0.5.")
+    fitter = Fitter(Survey(blocks), constraints or Constraints())
+    network = fitter.network(fitter.survey.moments, fitter.survey.kept)
+    return _calibrated(replace(network, false_alarm_rate=false_alarm_rate), fitter)
+
+
+class Fitter:
+    """Settles the tags and their order once, and then fits networks to all or part of the rows."""
+
+    def __init__(self, survey: Survey, constraints: Constraints) -> None:
+        self.survey, moments = survey, survey.moments
+        counts = moments.counts.sum(0)[: len(survey.tags)]
+        self.used = np.flatnonzero(counts >= FEWEST_ROWS)
+        if not len(self.used):
+            raise ReadingsError(f"No tag has {FEWEST_ROWS} readings; give a longer record of normal running.")
+        self.names = [survey.tags[place] for place in self.used]
+        self.columns = np.concatenate([self.used + lag * len(survey.tags) for lag in range(LAGS + 1)])
+        self.varies = (moments.high - moments.low > 1e-12 * np.abs(moments.high))[self.used]
+        self.required, self.allowed = constraints.masks(self.names)
+        self.holds = np.max([repeats(values[:, self.used]).max(0) for values in survey.kept], axis=0)
+        self.order = self._search(moments)[0].order()
+
+    def _search(self, moments: Moments) -> tuple[Search, Floats, Floats]:
+        size = len(self.used)
+        means, counts, covariance = moments.summary()
+        means, covariance = means[self.columns], covariance[np.ix_(self.columns, self.columns)]
+        spreads = np.sqrt(np.maximum(covariance.diagonal(), 0))
+        live = self.varies & (spreads[:size] > 1e-12 * np.abs(means[:size]))
+        spreads = np.where(np.tile(live, LAGS + 1) & (spreads > 0), spreads, np.inf)
+        correlation = covariance / np.outer(spreads, spreads)
+        np.fill_diagonal(correlation, 1)
+        if moments.patchy:
+            values, vectors = np.linalg.eigh(correlation)
+            correlation = (vectors * np.maximum(values, 0)) @ vectors.T
+        spreads = np.where(live, spreads[:size], NOMINAL_SPREAD * np.where(means[:size], np.abs(means[:size]), 1))
+        search = Search(correlation, np.maximum(counts[self.columns], 2), self.required, self.allowed, live)
+        return search, means[:size], spreads
+
+    def network(self, moments: Moments, kept: Sequence[Floats]) -> Network:
+        search, means, spreads = self._search(moments)
+        size, order = len(means), self.order
+        parents = [search.family(tag, order[: order.index(tag)], search.past(tag))[1] for tag in range(size)]
+        free = reversible(parents, ~self.allowed.T)
+        sample = None
+        if moments.patchy:
+            sample = np.concatenate([windows((values[:, self.used] - means) / spreads, LAGS) for values in kept])
+        tags, links = [], []
+        for tag, name in enumerate(self.names):
+            weights, noise = _regression(tag, parents[tag], search.correlation, sample)
+            # A required link stays though it has no gain to measure. One that closes a cycle acts a row later.
+            for cause in np.flatnonzero(self.required[tag]).tolist():
+                if all(column % size != cause for column in weights):
+                    weights[cause if order.index(cause) < order.index(tag) else cause + size] = 0.0
+            for column, weight in sorted(weights.items()):
+                lag, cause = divmod(column, size)
+                coefficient, stated = float(weight * spreads[tag] / spreads[cause]), bool(self.required[tag, cause])
+                links.append(Link(self.names[cause], name, lag, coefficient, (column, tag) not in free, stated))
+            mean, spread = float(means[tag]), float(spreads[tag])
+            tags.append(Tag(name, mean, spread, noise * spread, not search.live[tag], int(self.holds[tag])))
+        return Network(tuple(tags), tuple(links), step=self.survey.step, rows=self.survey.rows)
+
+
+def _regression(
+    tag: int, parents: list[int], correlation: Floats, sample: Floats | None
+) -> tuple[dict[int, float], float]:
+    """Weights by column, and the noise. Patchy data use the rows that hold the family, less its rarest members."""
+    among = correlation[np.ix_([*parents, tag], [*parents, tag])]
+    if sample is not None:
+        rows = sample[:, [*parents, tag]][~np.isnan(sample[:, tag])]
+        rarest = np.argsort(-np.isnan(rows[:, :-1]).sum(0), kind="stable").tolist()
+        keep = list(range(len(parents) + 1))
+        while rarest and (~np.isnan(rows[:, keep]).any(1)).sum() < max(5 * len(keep), min(len(rows) / 2, 200)):
+            keep.remove(rarest.pop(0))
+        parents, rows = [parents[at] for at in keep[:-1]], rows[:, keep]
+        rows = rows[~np.isnan(rows).any(1)]
+        among = rows.T @ rows / len(rows) + LEAST_VARIANCE * np.eye(len(keep)) if parents else np.ones((1, 1))
+    weights = np.linalg.solve(among[:-1, :-1], among[-1, :-1])
+    return dict(zip(parents, weights.tolist())), max(float(among[-1, -1] - weights @ among[-1, :-1]), 1e-8) ** 0.5
+
+
+def _calibrated(network: Network, fitter: Fitter) -> Network:
+    """Set noises and limits by the residuals of rows that were held out, as new rows will be."""
+    kept = fitter.survey.kept
+    length = -(-sum(map(len, kept)) // FOLDS)
+    starts = np.cumsum([0, *map(len, kept)])
+    live = np.array([not tag.constant for tag in network.tags])
+    if length < 2 * FEWEST_ROWS or not live.any():
+        return network
+    pieces = []
+    for fold in range(FOLDS):
+        cuts = [
+            np.split(values, (np.array([fold, fold + 1]) * length - at).clip(0)) for values, at in zip(kept, starts)
+        ]
+        rest = [values for before, _, after in cuts for values in (before, after) if len(values)]
+        moments = Moments(fitter.survey.moments.origin)
+        for values in rest:
+            moments.add(values)
+        partial = fitter.network(moments, rest)
+        gaussian = Gaussian(partial)
+        held = [values for _, values, _ in cuts if len(values)]
+        values = gaussian.standardised(Block(fitter.survey.tags, np.concatenate(held)))
+        residuals = gaussian.residuals(values, np.cumsum([len(piece) for piece in held[:-1]], dtype=int).tolist())
+        pieces.append(np.where([tag.constant for tag in partial.tags], np.nan, residuals))
+    residuals = np.concatenate(pieces)
+    seen = np.maximum((~np.isnan(residuals)).sum(0), 1)
+    wander = np.maximum(np.sqrt((drifts(residuals) ** 2).sum(0) / seen), 1)
+    limits = limits_for(charts(residuals[:, live], wander[live]), network.false_alarm_rate)
+    tags = tuple(replace(tag, wander=float(value)) for tag, value in zip(network.tags, wander))
+    return replace(network, tags=tags, limits=limits)

@@ -1,0 +1,54 @@
+"""Rows of a process's tags as plain arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+GAP_STEPS = 2.5  # jitter and one lost row are no gap
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Rows in time order, with NaN for blanks. `times` are seconds, or the table's own numbers if not `dated`."""
+
+    tags: tuple[str, ...]
+    values: Floats
+    times: Floats | None = None
+    continues: bool = False  # the same run as the block before it
+    dated: bool = False
+
+    def columns(self, tags: Sequence[str]) -> Floats:
+        """The values of these tags, blank where the block lacks one."""
+        values = self.values
+        if tuple(tags) != self.tags:
+            places = {tag: place for place, tag in enumerate(self.tags)}
+            values = np.column_stack([values, np.full(len(values), np.nan)])[:, [places.get(tag, -1) for tag in tags]]
+        return np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
+
+    @property
+    def step(self) -> float | None:
+        """The usual time between rows."""
+        steps = np.diff(self.times) if self.times is not None else np.empty(0)
+        return float(np.median(steps[steps > 0])) if (steps > 0).any() else None
+
+    def gaps(self) -> list[int]:
+        """The rows that do not follow on from the row before."""
+        if self.times is None or (step := self.step) is None:
+            return []
+        steps = np.diff(self.times)
+        return [int(row) + 1 for row in np.flatnonzero((steps > GAP_STEPS * step) | (steps < 0))]
+
+
+def windows(values: Floats, lags: int, gaps: Sequence[int] = ()) -> Floats:
+    """Each row with the `lags` rows before it to its right, blank where they lie before the start or a gap."""
+    rows, width = values.shape
+    stacked = np.empty((rows, lags + 1, width))
+    for lag in range(lags + 1):
+        stacked[lag:, lag] = values[: max(rows - lag, 0)]
+        for start in (0, *gaps):
+            stacked[start : start + lag, lag] = np.nan
+    return stacked.reshape(rows, (lags + 1) * width)

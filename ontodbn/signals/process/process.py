@@ -1,0 +1,130 @@
+"""A network put to work on new rows."""
+
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ontodbn.errors import QueryError, ReadingsError, sentence_end, suggest
+from ontodbn.signals.process.blocks import Block, Floats, Mask
+from ontodbn.signals.process.causes import ABNORMAL, EARLY_ROWS, Inquiry, episode
+from ontodbn.signals.process.detection import CLIP, alarms, frozen, white_limits
+from ontodbn.signals.process.gaussian import Gaussian
+from ontodbn.signals.process.network import Network
+from ontodbn.signals.process.tables import block_of
+from ontodbn.signals.process.traces import Cause, Trace, Trend
+
+MOST_CAUSES = 10
+MOST_PATHS = 3
+LEAD = 2  # rows before the first alarm in which the fault may already show
+ANSWER_ROWS = 10  # within which the process answers a reading that is flat but true
+
+
+class Process:
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.gaussian = Gaussian(network)
+
+    @cached_property
+    def limits(self) -> tuple[float, ...]:
+        return self.network.limits or white_limits(len(self.network.tags), self.network.false_alarm_rate)
+
+    def flags(self, frame: Any) -> Mask:
+        """Whether the process is abnormal in each row. A stuck sensor raises only the row in which it jumps."""
+        block = block_of(frame)
+        values, gaps = self._values(block), block.gaps()
+        still = frozen(values, self.network)
+        flags = self._alarms(np.where(still, np.nan, values), gaps)
+        jumps = np.diff(still, axis=0, prepend=False) & still & (np.abs(values) > CLIP)
+        return np.asarray(flags | jumps.any(1))
+
+    def trace(self, frame: Any, target: str | None = None) -> Trace:
+        """When the process went wrong, where that began, and by which paths it reached the target."""
+        block, gaussian, names = block_of(frame), self.gaussian, self.network.names
+        if target is not None and str(target) not in names:
+            raise QueryError(f"The process has no tag {target}; {sentence_end(suggest(target, names))}")
+        observed, gaps = self._values(block), block.gaps()
+        if not len(observed):
+            raise ReadingsError("The table has no rows; give the readings from around the fault.")
+        dead = self._dead(observed, gaps)
+        values = np.where(dead, np.nan, observed)
+        window = gaussian.windows(values, gaps)
+        expected, spread = gaussian.predict(window)
+        residuals = (values - expected) / spread
+        flags = alarms(residuals, self.network, self.limits, gaps)
+        onset, rows = self._fault(flags, residuals)
+        inquiry = Inquiry(gaussian, window, expected, spread, rows)
+
+        scores = inquiry.scores()
+        end = inquiry.downstream(int(scores.argmax())) if target is None else gaussian.places[str(target)]
+        shares, upstream = inquiry.shares(end), inquiry.upstream(end)
+        if target is not None:
+            scores = inquiry.scores(shares, upstream)
+        order = [tag for tag in np.argsort(-scores, kind="stable")[:MOST_CAUSES].tolist() if scores[tag] > 0]
+        if onset is None and target is None and len(values) > EARLY_ROWS:
+            order = []
+        ranking = [
+            Cause(
+                names[tag],
+                float(scores[tag]),
+                float(inquiry.departures[tag]),
+                None if np.isnan(inquiry.onsets[tag]) else rows.start + int(inquiry.onsets[tag]),
+                float(shares[tag]),
+                tuple(names[other] for other in gaussian.unoriented[tag]),
+            )
+            for tag in order
+        ]
+        roots = [tag for tag in order if tag == order[0] or scores[tag] > max(ABNORMAL, scores.max() / 3)]
+        paths = [upstream[tag][::-1] for tag in roots if tag in upstream][:MOST_PATHS]
+        steps = dict.fromkeys(step for path in paths for step in pairwise(path))
+        sensors = [
+            Cause(names[tag], 0.0, float(np.abs((observed - expected) / spread)[stuck, tag].mean()), start, 0.0)
+            for tag in np.flatnonzero(dead.any(0)).tolist()
+            for stuck, start in [(dead[:, tag], int(dead[:, tag].argmax()))]
+        ]
+        means, units = gaussian.means, gaussian.spreads
+        return Trace(
+            ranking=tuple(sensors + ranking if onset is None else ranking),
+            paths=[[names[tag] for tag in path] for path in paths],
+            target=names[end] if order or target is not None else None,
+            onset=onset,
+            sensors=[sensor.tag for sensor in sensors],
+            unoriented=[(names[up], names[down]) for up, down in steps if up in gaussian.unoriented[down]],
+            tags=names,
+            times=np.arange(len(values), dtype=float) if block.times is None else block.times,
+            dated=block.dated,
+            flags=flags,
+            trends=Trend(block.columns(names), means + expected * units, spread * units),
+        )
+
+    def _values(self, block: Block) -> Floats:
+        names = self.network.names
+        if set(names).isdisjoint(block.tags):
+            raise ReadingsError(f"The table has none of the process's tags; name its columns like {names[0]}.")
+        return self.gaussian.standardised(block)
+
+    def _alarms(self, values: Floats, gaps: list[int]) -> Mask:
+        return alarms(self.gaussian.residuals(values, gaps), self.network, self.limits, gaps)
+
+    def _dead(self, values: Floats, gaps: list[int]) -> Mask:
+        """Frozen readings, but for those that the process answers: a lost feed also reads zero, and is no sensor."""
+        still = frozen(values, self.network)
+        if still.any():
+            flags = self._alarms(np.where(still, np.nan, values), gaps)
+            for tag in np.flatnonzero(still.any(0)):
+                start = still[:, tag].argmax()
+                if flags[start : start + 2 * ANSWER_ROWS].mean() >= 0.5:
+                    still[:, tag] = False
+        return still
+
+    def _fault(self, flags: Mask, residuals: Floats) -> tuple[int | None, slice]:
+        """The fault's first row, if there is one, and the rows in which to look for its cause."""
+        constant = [tag.constant for tag in self.network.tags]
+        moved = (np.abs(residuals[:, constant]) > CLIP).any(1)
+        found = episode(flags) or episode(moved)
+        if len(flags) <= EARLY_ROWS:
+            return found and found.start, slice(0, len(flags))
+        if found is None:
+            return None, slice(len(flags) - EARLY_ROWS, len(flags))
+        return found.start, slice(max(found.start - LEAD, 0), min(found.start + EARLY_ROWS, found.stop))

@@ -1,0 +1,88 @@
+"""What a trace found."""
+
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ontodbn.errors import QueryError, sentence_end, suggest
+from ontodbn.signals.process.blocks import Floats, Mask
+
+
+@dataclass(frozen=True)
+class Cause:
+    tag: str
+    score: float
+    departure: float  # of its own mechanism, in predictive spreads
+    onset: int | None  # the row at which it first departs
+    share: float  # of the target's deviation; all tags' shares sum to 1
+    alike: tuple[str, ...] = ()  # neighbours whose link with it has no known direction
+
+
+class Trend(NamedTuple):
+    """A tag's readings in its own units, with the mean and spread that its parents predict."""
+
+    observed: Floats
+    expected: Floats
+    spread: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """`onset` is a row, or None if the process stayed normal. `paths` run from a root to the target, best first."""
+
+    ranking: tuple[Cause, ...]
+    paths: list[list[str]]
+    target: str | None
+    onset: int | None
+    sensors: list[str]
+    unoriented: list[tuple[str, str]]  # steps of the paths that may run the other way
+    tags: tuple[str, ...] = field(repr=False)
+    times: Floats = field(repr=False)  # row numbers where the table has no times
+    dated: bool = field(repr=False)
+    flags: Mask = field(repr=False)
+    trends: Trend = field(repr=False)  # a column for each tag
+
+    @property
+    def causes(self) -> list[str]:
+        return [cause.tag for cause in self.ranking]
+
+    def trend(self, tag: str) -> Trend:
+        if tag not in self.tags:
+            raise QueryError(f"The process has no tag {tag}; {sentence_end(suggest(tag, self.tags))}")
+        return Trend(*(series[:, self.tags.index(tag)] for series in self.trends))
+
+    def when(self, row: int) -> str:
+        if self.dated:
+            return datetime.fromtimestamp(self.times[row], UTC).strftime("%Y-%m-%d %H:%M:%S")
+        return (
+            f"row {row + 1}" if np.array_equal(self.times, range(len(self.times))) else f"time {self.times[row]:.12g}"
+        )
+
+    @property
+    def conclusion(self) -> str:
+        sentences = [f"The sensor {tag} is stuck, and was left out." for tag in self.sensors]
+        first = next((cause for cause in self.ranking if cause.tag not in self.sensors), None)
+        if self.onset is None or first is None:
+            return " ".join([*sentences, f"The process {'otherwise ' if sentences else ''}ran normally."])
+        path = next((path for path in self.paths if path[0] == first.tag), [])
+        route = f", and reached {self.target} by {' → '.join(path)}" if len(path) > 1 else ""
+        sentences.insert(0, f"The process went wrong at {self.when(self.onset)}. It began at {first.tag}{route}.")
+        if first.alike:
+            sentences.append(f"Normal data cannot tell whether {first.tag} drives or follows {', '.join(first.alike)}.")
+        if steps := [" and ".join(step) for step in self.unoriented if set(step) <= set(path[1:])]:
+            sentences.append(f"Normal data cannot tell the direction between {'; '.join(steps)}.")
+        return " ".join(sentences)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "conclusion": self.conclusion,
+            "target": self.target,
+            "onset": self.onset,
+            "onset_time": None if self.onset is None else self.when(self.onset),
+            "causes": [{**asdict(cause), "alike": list(cause.alike)} for cause in self.ranking],
+            "paths": self.paths,
+            "unoriented": [list(step) for step in self.unoriented],
+            "sensors": self.sensors,
+        }
