@@ -20,7 +20,9 @@ class Search:
     def __init__(self, correlation: Floats, counts: Floats, required: Mask, allowed: Mask, live: Mask) -> None:
         self.correlation = correlation + LEAST_VARIANCE * np.eye(len(correlation))
         self.size, self.required, self.allowed = len(required), required, allowed
-        self.costs = np.maximum((np.log(counts) + np.log(self.size)) / counts, SMALLEST_GAIN)
+        # The extended BIC of Chen and Chen (2008): the more candidates there are, the more a parent must earn.
+        choices = np.where(np.arange(len(counts)) < self.size, self.size, len(counts) ** 2)
+        self.costs = np.maximum(np.log(counts * choices) / counts, SMALLEST_GAIN)
         self.live = np.tile(live, len(correlation) // self.size)
         self.fitted: dict[tuple[int, frozenset[int]], tuple[float, list[int]]] = {}
 
@@ -81,7 +83,7 @@ class Search:
                 self.fitted[tag, earlier] = self.family(tag, sorted(earlier), pasts[tag])
             return self.fitted[tag, earlier][0] - BROKEN_RULE * int(self.required[tag, list(earlier)].sum())
 
-        order = self._required_first()
+        order = self._required_first(self._sinks_last(pasts))
         if (self.allowed == self.required).all() and not np.triu(self.required[np.ix_(order, order)]).any():
             return order
         for _ in range(MOST_SWEEPS):
@@ -103,11 +105,40 @@ class Search:
                 break
         return order
 
-    def _required_first(self) -> list[int]:
+    def _sinks_last(self, pasts: Sequence[Sequence[int]]) -> list[int]:
+        """A first order, from the end: integrating out a tag without effects links no others, and may unlink some."""
+        columns = [*range(self.size), *sorted({column for past in pasts for column in past})]
+        precision = np.linalg.inv(self.correlation[np.ix_(columns, columns)])[: self.size, : self.size]
+        cost, left, order = self.costs[: self.size].min(), list(range(self.size)), []
+
+        def links(among: Floats) -> Floats:
+            return np.minimum(among**2 / np.outer(among.diagonal(), among.diagonal()), cost)
+
+        def without(among: Floats, at: int) -> Floats:
+            rest = np.arange(len(among)) != at
+            return among[rest][:, rest] - np.outer(among[rest, at], among[at, rest]) / among[at, at]
+
+        fills: dict[int, float] = {}
+        while left:
+            linked = links(precision) >= cost
+            for at, tag in enumerate(left):
+                if tag not in fills:
+                    near = np.flatnonzero(linked[at])
+                    among, own = precision[np.ix_(near, near)], int(np.searchsorted(near, at))
+                    before = np.delete(np.delete(links(among), own, 0), own, 1)
+                    fills[tag] = round((links(without(among, own)) - before).sum() / cost) + 1e-3 * len(near)
+            at = min(range(len(left)), key=lambda at: fills[left[at]])
+            for other in np.flatnonzero(linked[linked[at]].any(0)):
+                del fills[left[other]]
+            order.append(left.pop(at))
+            precision = without(precision, at)
+        return order[::-1]
+
+    def _required_first(self, start: Sequence[int]) -> list[int]:
         """A topological order of the required links, with each cycle cut at one link."""
         order: list[int] = []
         met: set[int] = set()
-        stack = [(tag, False) for tag in reversed(range(self.size))]
+        stack = [(tag, False) for tag in reversed(start)]
         while stack:
             tag, ready = stack.pop()
             if ready:

@@ -1,6 +1,6 @@
 """Ranking the tags at which a fault may have begun."""
 
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ontodbn.signals.process.gaussian import Gaussian
 from ontodbn.signals.process.paths import best_parents, routes
 
 ABNORMAL = 3.0  # spreads
+DISTURBED = 2.0  # spreads, enough to pass a fault on
 NORMAL_RANGE = 4.0  # spreads, beyond which a link's gain was never seen
 GAIN_DOUBT = 0.3
 EARLY_ROWS = 20  # later, control loops have spread a fault everywhere
@@ -26,7 +27,7 @@ def episode(flags: Mask) -> slice | None:
     return slice(stop - int(np.argmin(sums[stop::-1])), stop)
 
 
-def strength(scores: Floats, wander: Floats | float = 1.0) -> Floats:
+def strength(scores: Floats, wander: Floats) -> Floats:
     """The size of each column of standard scores, as a lasting shift or as scatter; 1 or less is usual."""
     counts = np.maximum((~np.isnan(scores)).sum(0), 1)
     shift = np.abs(np.nansum(scores, 0)) / np.sqrt(counts) / np.minimum(wander, np.sqrt(counts))
@@ -43,9 +44,10 @@ class Inquiry:
         self.residuals = (self.values - expected[rows]) / np.hypot(spread[rows], self._doubt())
         self.counts = np.maximum((~np.isnan(self.values)).sum(0), 1)
         self.deviations = np.sqrt(np.nansum(self.values**2, 0) / self.counts)
-        self.strengths = strength(self.residuals)
+        self.strengths = strength(self.residuals, gaussian.wander)
         for tag in np.argsort(-self.strengths)[:10].tolist():
             self._reorient(tag)
+        self.shares, self.upstream = cache(self._shares), cache(self._upstream)
 
     def _doubt(self) -> Floats:
         """The error to allow for parents far out of range. A stated link may then pass on a deviation in full."""
@@ -64,7 +66,7 @@ class Inquiry:
             if set(parents) != set(present):
                 mean, spread = self.gaussian.given(tag, parents, self.window)
                 residuals = (self.values[:, tag] - mean) / spread
-                if (found := strength(residuals[:, None])[0]) > self.strengths[tag]:
+                if (found := strength(residuals[:, None], self.gaussian.wander[tag])[0]) > self.strengths[tag]:
                     self.strengths[tag], self.residuals[:, tag] = found, residuals
 
     @cached_property
@@ -78,34 +80,67 @@ class Inquiry:
         clear = excess - np.minimum(np.minimum.accumulate(excess), 0) > ABNORMAL**2
         return np.where(clear.any(0), clear.argmax(0), np.nan)
 
-    def shares(self, target: int) -> Floats:
+    def _shares(self, target: int) -> Floats:
         parts = self.gaussian.contributions(self.history, target, len(self.window))
         return parts / parts.sum() if abs(parts.sum()) > 1e-12 else np.zeros_like(parts)
 
-    def upstream(self, target: int) -> dict[int, list[int]]:
+    def _upstream(self, target: int) -> dict[int, list[int]]:
         """A route from the target to each tag that can affect it, by the parents that account for each step."""
         gaussian = self.gaussian
 
         def steps(tag: int) -> dict[int, float]:
             parents = {column % gaussian.size for column in gaussian.parents[tag]}.union(gaussian.unoriented[tag])
-            abnormal = self.deviations[tag] > ABNORMAL - 1
+            abnormal = self.deviations[tag] > DISTURBED
             chosen = best_parents(gaussian, tag, self.window) if abnormal and len(parents) > 1 else parents
             return {up: (1 if up in chosen else DETOUR) / (1 + min(self.deviations[up], 10)) for up in parents}
 
         return routes(target, steps)
 
-    def downstream(self, root: int) -> int:
-        """The tag that lies furthest off among those that the root can affect, or else the root."""
-        linked = (self.gaussian.weights != 0) | self.gaussian.stated
-        linked = linked.reshape(self.gaussian.size, -1, self.gaussian.size).any(1) & (self.deviations > 2)[:, None]
-        reached = routes(root, lambda tag: dict.fromkeys(np.flatnonzero(linked[:, tag]).tolist(), 1.0))
-        return max(reached, key=lambda tag: (tag != root, self.deviations[tag]))
+    @cached_property
+    def children(self) -> list[dict[int, float]]:
+        """Each tag's children that lie off their means, or are blank and so may."""
+        gaussian = self.gaussian
+        children: list[dict[int, float]] = [{} for _ in gaussian.parents]
+        for tag in np.flatnonzero((self.deviations > DISTURBED) | np.isnan(self.values).all(0)).tolist():
+            for column in gaussian.parents[tag]:
+                children[column % gaussian.size][tag] = 1.0
+        return children
 
-    def scores(self, shares: Floats | None = None, upstream: dict[int, list[int]] | None = None) -> Floats:
-        """Each tag's departure, lessened for a late onset and, given a target, for having no part in its deviation."""
-        delays = np.nan_to_num(self.onsets - np.fmin.reduce(self.onsets), nan=len(self.window) - 1)
-        scores = self.strengths * (0.5 + 0.5 / (1 + delays / ONSET_ROWS))
-        if shares is not None and upstream is not None:
-            scores *= 0.85 + 0.15 * shares.clip(0, 1)
+    def downstream(self, root: int) -> int:
+        """The tag that lies furthest off among those that the root has disturbed, or else the root."""
+        return max(routes(root, self.children.__getitem__), key=lambda tag: (tag != root, self.deviations[tag]))
+
+    def scores(self, target: int | None = None) -> Floats:
+        """Each tag's departure, lessened for a late onset and for leaving other abnormal tags unexplained.
+
+        Given a target, it is also lessened for a small share in the target's deviation, and for having no way there.
+        """
+        scores = self.strengths.copy()
+        reached = {tag: routes(tag, self.children.__getitem__) for tag in np.flatnonzero(scores > ABNORMAL).tolist()}
+        surprise = np.log(np.maximum(self.deviations / NORMAL_RANGE, 1))
+        if target is not None:
+            upstream = self.upstream(target)
+            doors = {target, *(column % len(scores) for column in self.gaussian.parents[target])}
+            for tag, disturbed in reached.items():
+                if doors.isdisjoint(disturbed) or self._standing(tag, target):
+                    scores[tag], surprise[tag] = _muted(scores[tag]), 0
+            scores *= 0.85 + 0.15 * self.shares(target).clip(0, 1)
             scores *= [1 if tag in upstream else 0.3 for tag in range(len(scores))]
-        return np.asarray(scores)
+        unexplained = np.full(len(scores), surprise.sum())
+        for tag, disturbed in reached.items():
+            unexplained[tag] -= surprise[list(disturbed)].sum()
+        delays = np.nan_to_num(self.onsets - np.fmin.reduce(self.onsets), nan=len(self.window) - 1)
+        scores *= 1 - 0.5 * delays / (delays + ONSET_ROWS)
+        return np.asarray(scores * (1 - 0.5 * unexplained / (surprise.sum() + 1)))
+
+    def _standing(self, tag: int, target: int) -> bool:
+        """Whether the tag stayed about as far off throughout, while the target came or went."""
+        values = self.values[:, [tag, target]]
+        swings = np.fmax.reduce(values) - np.fmin.reduce(values)
+        parts = swings / np.maximum(np.fmax.reduce(np.abs(values)), 1)
+        return bool(parts[0] < 0.25 and parts[1] > 0.5 and swings[1] > ABNORMAL)
+
+
+def _muted(score: float) -> float:
+    """However far off a bystander lies, it counts as little more than plainly abnormal."""
+    return float(min(score, 2 * ABNORMAL + np.log(score / (2 * ABNORMAL))))

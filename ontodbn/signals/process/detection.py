@@ -52,7 +52,10 @@ def limits_for(statistics: Floats, rate: float) -> tuple[float, ...]:
     """
     each = min(rate / statistics.shape[1], 0.03)
     body, tail, far = np.quantile(statistics, [0.7, 0.97, 1 - each], axis=0)
-    return tuple(np.maximum(far, tail + (tail - body) * np.log10(0.03 / each)).tolist())
+    limits = np.maximum(far, tail + (tail - body) * np.log10(0.03 / each))
+    # A shift is measured in a spread that few independent averages gave: widen as Student's t does, to first order.
+    limits[-2:] *= 1 + (limits[-2:] ** 2 + 1) / (4 * len(statistics) * np.array([QUICK, SLOW]))
+    return tuple(limits.tolist())
 
 
 def white_limits(tags: int, rate: float) -> tuple[float, ...]:

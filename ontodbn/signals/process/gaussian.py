@@ -12,6 +12,7 @@ from ontodbn.signals.process.blocks import Block, Floats, Mask, windows
 from ontodbn.signals.process.network import Network
 
 MOST_STAND_INS = 10
+LEAST_TRUST = 0.5
 PATTERNS_AT_ONCE = 2048
 JITTER = 1e-10
 DOUBLINGS = 14  # sums the effects of the last 16,384 rows
@@ -24,6 +25,7 @@ class Gaussian:
         self.means = np.array([tag.mean for tag in network.tags])
         self.spreads = np.array([tag.spread for tag in network.tags])
         self.noise = np.array([tag.noise for tag in network.tags]) / self.spreads
+        self.wander = np.array([tag.wander for tag in network.tags])
         self.weights = np.zeros((self.size, (self.lags + 1) * self.size))
         self.stated = np.zeros(self.weights.shape, bool)
         self.parents: list[list[int]] = [[] for _ in network.tags]
@@ -108,9 +110,11 @@ class Gaussian:
         return expected, spread
 
     def residuals(self, values: Floats, gaps: Sequence[int] = ()) -> Floats:
-        """How many predictive spreads each reading lies from its expected value."""
-        expected, spread = self.predict(self.windows(values, gaps))
-        return (values - expected) / spread
+        return self.misses(values, *self.predict(self.windows(values, gaps)))
+
+    def misses(self, values: Floats, expected: Floats, spread: Floats) -> Floats:
+        """How many spreads each reading lies off. A prediction from stand-ins is trusted less: its errors linger."""
+        return (values - expected) / spread * (LEAST_TRUST + (1 - LEAST_TRUST) * self.noise / spread)
 
     def contributions(self, values: Floats, target: int, last: int) -> Floats:
         """What each tag's own noise adds to the target's mean deviation over the `last` rows. They sum to it.

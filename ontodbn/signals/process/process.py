@@ -51,16 +51,15 @@ class Process:
         values = np.where(dead, np.nan, observed)
         window = gaussian.windows(values, gaps)
         expected, spread = gaussian.predict(window)
-        residuals = (values - expected) / spread
+        residuals = gaussian.misses(values, expected, spread)
         flags = alarms(residuals, self.network, self.limits, gaps)
         onset, rows = self._fault(flags, residuals)
         inquiry = Inquiry(gaussian, window, expected, spread, rows)
 
-        scores = inquiry.scores()
-        end = inquiry.downstream(int(scores.argmax())) if target is None else gaussian.places[str(target)]
+        end = None if target is None else gaussian.places[str(target)]
+        scores = inquiry.scores(end)
+        end = inquiry.downstream(int(scores.argmax())) if end is None else end
         shares, upstream = inquiry.shares(end), inquiry.upstream(end)
-        if target is not None:
-            scores = inquiry.scores(shares, upstream)
         order = [tag for tag in np.argsort(-scores, kind="stable")[:MOST_CAUSES].tolist() if scores[tag] > 0]
         if onset is None and target is None and len(values) > EARLY_ROWS:
             order = []
@@ -85,7 +84,7 @@ class Process:
         ]
         means, units = gaussian.means, gaussian.spreads
         return Trace(
-            ranking=tuple(sensors + ranking if onset is None else ranking),
+            ranking=tuple(sensors + ranking if onset is None or scores.max() < 2 * ABNORMAL else ranking + sensors),
             paths=[[names[tag] for tag in path] for path in paths],
             target=names[end] if order or target is not None else None,
             onset=onset,
@@ -126,5 +125,6 @@ class Process:
         if len(flags) <= EARLY_ROWS:
             return found and found.start, slice(0, len(flags))
         if found is None:
-            return None, slice(len(flags) - EARLY_ROWS, len(flags))
+            worst = int(np.nan_to_num(np.abs(residuals)).max(1).argmax())
+            return None, slice(worst, min(worst + EARLY_ROWS, len(flags)))
         return found.start, slice(max(found.start - LEAD, 0), min(found.start + EARLY_ROWS, found.stop))
