@@ -16,6 +16,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 from harness import SHARED, duration, print_header, print_row, ratio
+from scipy.signal import lfilter
 
 from ontodbn import learn
 
@@ -75,6 +76,35 @@ def eastman(_):
             f"{np.mean(alarms):.3f}",
             f"{max(alarms):.3f}",
         )
+
+
+def simulated_plant(seed, size=20):
+    """A function that gives new runs of one random plant, with lags and slow tags."""
+    rng = np.random.default_rng(seed)
+    gains = np.tril(rng.uniform(-0.9, 0.9, (size, size)) * (rng.random((size, size)) < 3 / size), -1)
+    inertia, lags = rng.uniform(0, 0.95, size), rng.integers(0, 3, (size, size))
+
+    def run(rows, freedom=1000, blanks=0.0):
+        tags = rng.standard_t(freedom, (size, rows + 200))
+        for tag in range(size):
+            drive = sum(gains[tag, up] * np.roll(tags[up], lags[tag, up]) for up in np.flatnonzero(gains[tag]))
+            tags[tag] = lfilter([1], [1, -inertia[tag]], tags[tag] + (1 - inertia[tag]) * drive)
+        return pd.DataFrame(tags.T[200:] + 100).add_prefix("T").mask(rng.random((rows, size)) < blanks)
+
+    return run
+
+
+def false_alarms(_):
+    print_header("Normal rows", "Noise", "Stated", "Mean of 10 plants", "Worst")
+    kinds = {"Gaussian": {}, "Student's t(4)": {"freedom": 4}, "Gaussian, 5% blank": {"blanks": 0.05}}
+    cases = [(rows, "Gaussian", 0.01) for rows in (40, 100, 300, 1000, 5000)]
+    cases += [(1000, kind, 0.01) for kind in list(kinds)[1:]] + [(5000, "Gaussian", rate) for rate in (0.001, 0.05)]
+    for rows, kind, rate in cases:
+        found = [
+            learn.process(run(rows, **kinds[kind]), false_alarm_rate=rate).flags(run(10_000, **kinds[kind])).mean()
+            for run in map(simulated_plant, range(100, 110))
+        ]
+        print_row(rows, kind, rate, f"{np.mean(found):.4f}", f"{max(found):.4f}")
 
 
 def petshop(_):
@@ -185,7 +215,7 @@ def dowhy(options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (eastman, petshop, gaussian, dowhy)}
+    parts = {part.__name__: part for part in (eastman, false_alarms, petshop, gaussian, dowhy)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--faults", type=int, default=500, help="planted in each Gaussian network")

@@ -9,17 +9,18 @@ import numpy as np
 from ontodbn.errors import QueryError, ReadingsError
 from ontodbn.learn.processes.constraints import Constraints
 from ontodbn.learn.processes.moments import LAGS, Moments, Survey
-from ontodbn.learn.processes.structure import LEAST_VARIANCE, Search, reversible
+from ontodbn.learn.processes.structure import LEAST_VARIANCE, Search, eliminate, reversible
 from ontodbn.signals.process.blocks import Block, Floats, windows
-from ontodbn.signals.process.detection import charts, drifts, limits_for, repeats
+from ontodbn.signals.process.detection import bounded, charts, drifts, limits_for, repeats, white_limits, widened
 from ontodbn.signals.process.gaussian import Gaussian
 from ontodbn.signals.process.network import Link, Network, Tag
 from ontodbn.signals.process.process import Process
 from ontodbn.signals.process.tables import block_of
 
 FEWEST_ROWS = 10
+SHORT_RECORD = 1000  # rows too few to show that limits may be tighter than for white noise
 FOLDS = 5
-NOMINAL_SPREAD = 1e-3  # of a constant tag, as a part of its value
+NOMINAL_SPREAD = 1e-4  # of a constant tag, as a part of its value
 
 
 def process(normal: Any, graph: Any = None, *, false_alarm_rate: float = 0.01) -> Process:
@@ -73,13 +74,14 @@ class Fitter:
         search, means, spreads = self._search(moments)
         size, order = len(means), self.order
         parents = [search.family(tag, order[: order.index(tag)], search.past(tag))[1] for tag in range(size)]
-        free = reversible(parents, ~self.allowed.T)
         sample = None
         if moments.patchy:
             sample = np.concatenate([windows((values[:, self.used] - means) / spreads, LAGS) for values in kept])
+        fitted = [_regression(search, tag, parents[tag], sample) for tag in range(size)]
+        free = reversible([list(weights) for weights, _ in fitted], ~self.allowed.T)
         tags, links = [], []
         for tag, name in enumerate(self.names):
-            weights, noise = _regression(tag, parents[tag], search.correlation, sample)
+            weights, noise = fitted[tag]
             # A required link stays though it has no gain to measure. One that closes a cycle acts a row later.
             for cause in np.flatnonzero(self.required[tag]).tolist():
                 if all(column % size != cause for column in weights):
@@ -93,31 +95,40 @@ class Fitter:
         return Network(tuple(tags), tuple(links), step=self.survey.step, rows=self.survey.rows)
 
 
-def _regression(
-    tag: int, parents: list[int], correlation: Floats, sample: Floats | None
-) -> tuple[dict[int, float], float]:
+def _regression(search: Search, tag: int, parents: list[int], sample: Floats | None) -> tuple[dict[int, float], float]:
     """Weights by column, and the noise. Patchy data use the rows that hold the family, less its rarest members."""
-    among = correlation[np.ix_([*parents, tag], [*parents, tag])]
-    if sample is not None:
+    among = search.correlation[np.ix_([*parents, tag], [*parents, tag])]
+    if sample is not None and parents:
         rows = sample[:, [*parents, tag]][~np.isnan(sample[:, tag])]
         rarest = np.argsort(-np.isnan(rows[:, :-1]).sum(0), kind="stable").tolist()
         keep = list(range(len(parents) + 1))
         while rarest and (~np.isnan(rows[:, keep]).any(1)).sum() < max(5 * len(keep), min(len(rows) / 2, 200)):
             keep.remove(rarest.pop(0))
+        if len(keep) == 1:
+            return {}, 1.0
         parents, rows = [parents[at] for at in keep[:-1]], rows[:, keep]
         rows = rows[~np.isnan(rows).any(1)]
-        among = rows.T @ rows / len(rows) + LEAST_VARIANCE * np.eye(len(keep)) if parents else np.ones((1, 1))
+        among = rows.T @ rows / len(rows) + LEAST_VARIANCE * np.eye(len(keep))
+        # Blanks weakened the true parents, so others were chosen to make up for them.
+        forced = sum(parent < search.size and bool(search.required[tag, parent]) for parent in parents)
+        _, chosen = eliminate(among, list(range(len(parents))), search.costs[parents], forced)
+        parents, among = [parents[at] for at in chosen], among[np.ix_([*chosen, -1], [*chosen, -1])]
     weights = np.linalg.solve(among[:-1, :-1], among[-1, :-1])
-    return dict(zip(parents, weights.tolist())), max(float(among[-1, -1] - weights @ among[-1, :-1]), 1e-8) ** 0.5
+    variance = max(float(among[-1, -1] - weights @ among[-1, :-1]), LEAST_VARIANCE)
+    # Akaike's final prediction error: new rows miss by more than those that were fitted.
+    count = search.counts[tag]
+    return dict(zip(parents, weights.tolist())), float(
+        variance * (count + len(parents)) / max(count - len(parents), 1)
+    ) ** 0.5
 
 
 def _calibrated(network: Network, fitter: Fitter) -> Network:
-    """Set noises and limits by the residuals of rows that were held out, as new rows will be."""
+    """Set the limits by the residuals of rows that were held out, as new rows will be."""
     kept = fitter.survey.kept
     length = -(-sum(map(len, kept)) // FOLDS)
     starts = np.cumsum([0, *map(len, kept)])
     live = np.array([not tag.constant for tag in network.tags])
-    if length < 2 * FEWEST_ROWS or not live.any():
+    if not live.any():
         return network
     pieces = []
     for fold in range(FOLDS):
@@ -130,13 +141,16 @@ def _calibrated(network: Network, fitter: Fitter) -> Network:
             moments.add(values)
         partial = fitter.network(moments, rest)
         gaussian = Gaussian(partial)
-        held = [values for _, values, _ in cuts if len(values)]
+        if not (held := [values for _, values, _ in cuts if len(values)]):
+            break
         values = gaussian.standardised(Block(fitter.survey.tags, np.concatenate(held)))
         residuals = gaussian.residuals(values, np.cumsum([len(piece) for piece in held[:-1]], dtype=int).tolist())
         pieces.append(np.where([tag.constant for tag in partial.tags], np.nan, residuals))
     residuals = np.concatenate(pieces)
     seen = np.maximum((~np.isnan(residuals)).sum(0), 1)
-    wander = np.maximum(np.sqrt((drifts(residuals) ** 2).sum(0) / seen), 1)
+    wander = np.maximum(np.sqrt((drifts(bounded(residuals)) ** 2).sum(0) / seen), 1)
     limits = limits_for(charts(residuals[:, live], wander[live]), network.false_alarm_rate)
+    if len(residuals) < SHORT_RECORD:
+        limits = tuple(map(max, limits, white_limits(int(live.sum()), network.false_alarm_rate)))
     tags = tuple(replace(tag, wander=float(value)) for tag, value in zip(network.tags, wander))
-    return replace(network, tags=tags, limits=limits)
+    return replace(network, tags=tags, limits=widened(limits, len(residuals)))

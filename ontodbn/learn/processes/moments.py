@@ -65,14 +65,15 @@ class Survey:
         start = np.ma.masked_invalid(first.values[-STRETCH:])
         self.moments = Moments(start.mean(0).filled(0.0))
         self.kept: list[Floats] = []
-        self.rows, stride = 0, 1
+        self.rows, stride, held = 0, 1, 0
         for number, (values, lead) in enumerate(self._stretches(chain([first], filled))):
             self.moments.add(values, lead)
             self.rows += len(values) - lead
             if number % stride == 0:
                 self.kept.append(values.copy())
-                if sum(map(len, self.kept)) > MOST_KEPT:
+                if (held := held + len(values)) > MOST_KEPT:
                     self.kept, stride = self.kept[::2], stride * 2
+                    held = sum(map(len, self.kept))
 
     def _stretches(self, blocks: Iterable[Block]) -> Iterator[tuple[Floats, int]]:
         """Consecutive rows, each time with the number of earlier rows that lead them in."""

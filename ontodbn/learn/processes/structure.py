@@ -8,6 +8,7 @@ import numpy as np
 from ontodbn.signals.process.blocks import Floats, Mask
 
 MOST_PARENTS = 20
+ROWS_A_PARENT = 15
 SMALLEST_GAIN = 0.002  # of the variance left, so that very long records still give sparse networks
 LEAST_VARIANCE = 1e-8
 MOST_SWEEPS = 5
@@ -23,6 +24,7 @@ class Search:
         # The extended BIC of Chen and Chen (2008): the more candidates there are, the more a parent must earn.
         choices = np.where(np.arange(len(counts)) < self.size, self.size, len(counts) ** 2)
         self.costs = np.maximum(np.log(counts * choices) / counts, SMALLEST_GAIN)
+        self.counts = counts
         self.live = np.tile(live, len(correlation) // self.size)
         self.fitted: dict[tuple[int, frozenset[int]], tuple[float, list[int]]] = {}
 
@@ -32,7 +34,7 @@ class Search:
         left = self.correlation[np.ix_(columns, columns)]
         costs = np.maximum(self.costs[columns[:-1]], self.costs[tag])
         chosen: list[int] = []
-        factors = np.zeros((len(forced) + MOST_PARENTS, len(columns)))
+        factors = np.zeros((len(forced) + min(MOST_PARENTS, int(self.counts[tag]) // ROWS_A_PARENT), len(columns)))
         variances, toward = left.diagonal().copy(), left[-1].copy()
         for count in range(min(len(factors), len(columns) - 1)):
             best = count
@@ -46,14 +48,8 @@ class Search:
             variances -= factor**2
             toward -= factor * factor[-1]
             chosen.append(best)
-        while True:
-            family = [*chosen, -1]
-            precision = np.linalg.inv(left[family][:, family])
-            losses = precision[-1, :-1] ** 2 / (precision.diagonal()[:-1] * precision[-1, -1]) - costs[chosen]
-            losses[: len(forced)] = np.inf
-            if not chosen or losses.min() > 0:
-                return float(costs[chosen].sum() - np.log(abs(precision[-1, -1]))), [columns[at] for at in chosen]
-            del chosen[int(losses.argmin())]
+        cost, chosen = eliminate(left, chosen, costs, len(forced))
+        return cost, [columns[at] for at in chosen]
 
     def past(self, tag: int) -> list[int]:
         """The lagged columns that the tag may depend on."""
@@ -108,15 +104,15 @@ class Search:
     def _sinks_last(self, pasts: Sequence[Sequence[int]]) -> list[int]:
         """A first order, from the end: integrating out a tag without effects links no others, and may unlink some."""
         columns = [*range(self.size), *sorted({column for past in pasts for column in past})]
-        precision = np.linalg.inv(self.correlation[np.ix_(columns, columns)])[: self.size, : self.size]
+        precision = np.linalg.inv(self.correlation[np.ix_(columns, columns)]).astype(float)[: self.size, : self.size]
         cost, left, order = self.costs[: self.size].min(), list(range(self.size)), []
 
         def links(among: Floats) -> Floats:
-            return np.minimum(among**2 / np.outer(among.diagonal(), among.diagonal()), cost)
+            return np.asarray(np.minimum(among**2 / np.outer(among.diagonal(), among.diagonal()), cost))
 
         def without(among: Floats, at: int) -> Floats:
             rest = np.arange(len(among)) != at
-            return among[rest][:, rest] - np.outer(among[rest, at], among[at, rest]) / among[at, at]
+            return np.asarray(among[rest][:, rest] - np.outer(among[rest, at], among[at, rest]) / among[at, at])
 
         fills: dict[int, float] = {}
         while left:
@@ -147,6 +143,18 @@ class Search:
                 met.add(tag)
                 stack += [(tag, True), *((int(cause), False) for cause in np.flatnonzero(self.required[tag]))]
         return order
+
+
+def eliminate(among: Floats, chosen: list[int], costs: Floats, forced: int) -> tuple[float, list[int]]:
+    """Drop the parents of the last column that do not earn their cost, but for the first `forced` of them."""
+    while True:
+        family = [*chosen, -1]
+        precision = np.linalg.inv(among[family][:, family])
+        losses = precision[-1, :-1] ** 2 / (precision.diagonal()[:-1] * precision[-1, -1]) - costs[chosen]
+        losses[:forced] = np.inf
+        if not chosen or losses.min() > 0:
+            return float(costs[chosen].sum() - np.log(abs(precision[-1, -1]))), chosen
+        del chosen[int(losses.argmin())]
 
 
 def reversible(parents: Sequence[Sequence[int]], fixed: Mask) -> set[tuple[int, int]]:

@@ -11,6 +11,7 @@ from ontodbn.signals.process.paths import best_parents, routes
 ABNORMAL = 3.0  # spreads
 DISTURBED = 2.0  # spreads, enough to pass a fault on
 NORMAL_RANGE = 4.0  # spreads, beyond which a link's gain was never seen
+MOVED = 30.0  # the most for a constant tag, whose spread is nominal: that it moved says much, how far says little
 GAIN_DOUBT = 0.3
 EARLY_ROWS = 20  # later, control loops have spread a fault everywhere
 RUN_UP = 200  # earlier rows whose noise still counts in a share
@@ -41,7 +42,9 @@ class Inquiry:
         self.gaussian, self.window = gaussian, window[rows]
         self.history = window[max(rows.start - RUN_UP * bool(gaussian.lags), 0) : rows.stop, : gaussian.size]
         self.values = self.window[:, : gaussian.size]
-        self.residuals = (self.values - expected[rows]) / np.hypot(spread[rows], self._doubt())
+        self.residuals = gaussian.misses(self.values, expected[rows], spread[rows]) / np.hypot(
+            1, self._doubt() / spread[rows]
+        )
         self.counts = np.maximum((~np.isnan(self.values)).sum(0), 1)
         self.deviations = np.sqrt(np.nansum(self.values**2, 0) / self.counts)
         self.strengths = strength(self.residuals, gaussian.wander)
@@ -81,8 +84,7 @@ class Inquiry:
         return np.where(clear.any(0), clear.argmax(0), np.nan)
 
     def _shares(self, target: int) -> Floats:
-        parts = self.gaussian.contributions(self.history, target, len(self.window))
-        return parts / parts.sum() if abs(parts.sum()) > 1e-12 else np.zeros_like(parts)
+        return self.gaussian.shares(self.history, target, len(self.window))
 
     def _upstream(self, target: int) -> dict[int, list[int]]:
         """A route from the target to each tag that can affect it, by the parents that account for each step."""
@@ -115,7 +117,7 @@ class Inquiry:
 
         Given a target, it is also lessened for a small share in the target's deviation, and for having no way there.
         """
-        scores = self.strengths.copy()
+        scores = np.where(self.gaussian.constant, np.minimum(self.strengths, MOVED), self.strengths)
         reached = {tag: routes(tag, self.children.__getitem__) for tag in np.flatnonzero(scores > ABNORMAL).tolist()}
         surprise = np.log(np.maximum(self.deviations / NORMAL_RANGE, 1))
         if target is not None:
@@ -124,14 +126,27 @@ class Inquiry:
             for tag, disturbed in reached.items():
                 if doors.isdisjoint(disturbed) or self._standing(tag, target):
                     scores[tag], surprise[tag] = _muted(scores[tag]), 0
-            scores *= 0.85 + 0.15 * self.shares(target).clip(0, 1)
+            # A slight fault's share is mostly the other tags' noise, so it counts for less.
+            weight = np.where(scores.max() > 4 * ABNORMAL, 0.4, 0.15)
+            scores *= np.where(
+                self.gaussian.constant, self._likeness(target), 1 - weight * (1 - self.shares(target).clip(0, 1))
+            )
             scores *= [1 if tag in upstream else 0.3 for tag in range(len(scores))]
         unexplained = np.full(len(scores), surprise.sum())
         for tag, disturbed in reached.items():
             unexplained[tag] -= surprise[list(disturbed)].sum()
-        delays = np.nan_to_num(self.onsets - np.fmin.reduce(self.onsets), nan=len(self.window) - 1)
+        first = np.fmin.reduce(self.onsets[scores >= scores.max() / 2])
+        delays = np.nan_to_num(self.onsets - first, nan=len(self.window) - 1).clip(0)
         scores *= 1 - 0.5 * delays / (delays + ONSET_ROWS)
         return np.asarray(scores * (1 - 0.5 * unexplained / (surprise.sum() + 1)))
+
+    def _likeness(self, target: int) -> Floats:
+        """How well each tag's course, at any gain, gives the target's. It stands in for a constant tag's share."""
+        values = np.nan_to_num(self.values)
+        sizes = np.linalg.norm(values, axis=0)
+        return np.asarray(
+            (values[:, target] @ values / np.maximum(sizes * sizes[target], 1e-12)) ** 2 if sizes[target] else 1.0
+        )
 
     def _standing(self, tag: int, target: int) -> bool:
         """Whether the tag stayed about as far off throughout, while the target came or went."""

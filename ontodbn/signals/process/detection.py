@@ -8,6 +8,9 @@ from ontodbn.signals.process.blocks import Floats, Mask
 from ontodbn.signals.process.network import Network
 
 QUICK, SLOW = 0.15, 0.03  # the weight of the newest row in the moving averages
+RECALL = 256  # rows, after which the slow average has kept under a thousandth
+TYPICAL_LIMIT = 4.0
+SHORT = 60  # rows, below which a record has hardly seen how far slow tags roam
 CLIP = 5.0  # so that one wild reading is soon forgotten
 SHORTEST_FREEZE = 8
 
@@ -15,15 +18,19 @@ SHORTEST_FREEZE = 8
 def smoothed(values: Floats, weight: float) -> Floats:
     """The exponentially weighted moving average of each column, from zero, by doubling the span that is summed."""
     total, span = weight * values, 1
-    while span < len(values) and (decay := (1 - weight) ** span) > 1e-3:
+    while span < min(len(values), RECALL) and (decay := (1 - weight) ** span) > 1e-3:
         total[span:] += decay * total[:-span]
         span *= 2
     return total
 
 
+def bounded(residuals: Floats) -> Floats:
+    return np.where(np.isnan(residuals), 0, residuals).clip(-CLIP, CLIP)
+
+
 def drifts(residuals: Floats, weight: float = SLOW) -> Floats:
     """Moving averages of the residuals, scaled to the unit spread that they have for white noise."""
-    return smoothed(np.nan_to_num(residuals).clip(-CLIP, CLIP), weight) * float(np.sqrt(2 / weight - 1))
+    return smoothed(residuals, weight) * float(np.sqrt(2 / weight - 1))
 
 
 def charts(residuals: Floats, wander: Floats, memory: bool = True) -> Floats:
@@ -32,14 +39,15 @@ def charts(residuals: Floats, wander: Floats, memory: bool = True) -> Floats:
     squares = np.where(seen, residuals, 0) ** 2
     excess = np.minimum(squares, CLIP**2) - seen
     energy = excess.sum(1) / np.sqrt(2 * np.maximum(seen.sum(1), 1))
+    shifts = bounded(residuals) / wander
     return np.column_stack(
         [
             np.sqrt(squares.max(1)),
             energy,
             smoothed(energy, QUICK),
             smoothed(excess, QUICK).max(1),
-            np.abs(drifts(residuals, QUICK) / wander).max(1),
-            np.abs(drifts(residuals) / wander).max(1),
+            np.abs(drifts(shifts, QUICK)).max(1),
+            np.abs(drifts(shifts)).max(1),
         ]
     )
 
@@ -52,10 +60,13 @@ def limits_for(statistics: Floats, rate: float) -> tuple[float, ...]:
     """
     each = min(rate / statistics.shape[1], 0.03)
     body, tail, far = np.quantile(statistics, [0.7, 0.97, 1 - each], axis=0)
-    limits = np.maximum(far, tail + (tail - body) * np.log10(0.03 / each))
-    # A shift is measured in a spread that few independent averages gave: widen as Student's t does, to first order.
-    limits[-2:] *= 1 + (limits[-2:] ** 2 + 1) / (4 * len(statistics) * np.array([QUICK, SLOW]))
-    return tuple(limits.tolist())
+    return tuple(np.maximum(far, tail + (tail - body) * np.log10(0.03 / each)).tolist())
+
+
+def widened(limits: Sequence[float], rows: int) -> tuple[float, ...]:
+    """Limits that allow for the few independent averages behind them, as Student's t does to first order."""
+    averages = rows * np.array([1, 1, 1, 1, QUICK, SLOW])
+    return tuple((np.array(limits) * (1 + TYPICAL_LIMIT**2 / (4 * averages) + (SHORT / rows) ** 2)).tolist())
 
 
 def white_limits(tags: int, rate: float) -> tuple[float, ...]:

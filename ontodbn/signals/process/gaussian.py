@@ -12,7 +12,7 @@ from ontodbn.signals.process.blocks import Block, Floats, Mask, windows
 from ontodbn.signals.process.network import Network
 
 MOST_STAND_INS = 10
-LEAST_TRUST = 0.5
+LEAST_TRUST = 0.35
 PATTERNS_AT_ONCE = 2048
 JITTER = 1e-10
 DOUBLINGS = 14  # sums the effects of the last 16,384 rows
@@ -22,9 +22,10 @@ class Gaussian:
     def __init__(self, network: Network) -> None:
         self.places = {name: place for place, name in enumerate(network.names)}
         self.size, self.lags = len(network.tags), network.lags
-        self.means = np.array([tag.mean for tag in network.tags])
-        self.spreads = np.array([tag.spread for tag in network.tags])
-        self.noise = np.array([tag.noise for tag in network.tags]) / self.spreads
+        self.means: Floats = np.array([tag.mean for tag in network.tags])
+        self.spreads: Floats = np.array([tag.spread for tag in network.tags])
+        self.noise: Floats = np.array([tag.noise for tag in network.tags]) / self.spreads
+        self.constant = np.array([tag.constant for tag in network.tags])
         self.wander = np.array([tag.wander for tag in network.tags])
         self.weights = np.zeros((self.size, (self.lags + 1) * self.size))
         self.stated = np.zeros(self.weights.shape, bool)
@@ -89,9 +90,10 @@ class Gaussian:
         return (weights[pattern] * np.where(seen, values, 0)).sum(1), spreads[pattern]
 
     def informants(self, tag: int) -> list[int]:
-        """The tag's parents, and the nearest of their own parents, which stand in for those that are blank."""
+        """The tag's parents, and as stand-ins for blank ones, the nearest of their parents and of its own past."""
         parents = self.parents[tag]
         above = {column - column % self.size + up for column in parents for up in self.parents[column % self.size]}
+        above.update(range(tag + self.size, self.weights.shape[1], self.size))
         others = sorted(column for column in above.difference(parents) if column < self.weights.shape[1])
         return parents + sorted(others, key=lambda column: -abs(self.covariance[tag, column]))[:MOST_STAND_INS]
 
@@ -116,14 +118,16 @@ class Gaussian:
         """How many spreads each reading lies off. A prediction from stand-ins is trusted less: its errors linger."""
         return (values - expected) / spread * (LEAST_TRUST + (1 - LEAST_TRUST) * self.noise / spread)
 
-    def contributions(self, values: Floats, target: int, last: int) -> Floats:
-        """What each tag's own noise adds to the target's mean deviation over the `last` rows. They sum to it.
+    def shares(self, values: Floats, target: int, last: int) -> Floats:
+        """The part of the target's deviation in the `last` rows that each tag's own noise makes. They sum to 1.
 
-        The process is taken to rest at its means before the first row, and a blank to be as expected.
+        Rows count by the target's deviation in them, so that a swing does not cancel. The process is taken to rest
+        at its means before the first row, and a blank to be as expected. One backward pass serves all tags.
         """
         size, rows = self.size, len(values)
         now, past = self.weights[:, :size], self.weights[:, size:]
         noises, history = np.empty_like(values), np.zeros(self.lags * size)
+        pulls = np.zeros((self.lags + rows, size))
         for row, readings in enumerate(values):
             blank, carried = np.isnan(readings), past @ history
             filled = np.where(blank, 0, readings)
@@ -132,8 +136,8 @@ class Gaussian:
                 filled[blank] = np.linalg.solve(among, (now @ filled + carried)[blank])
             noises[row] = filled - now @ filled - carried
             history = np.concatenate([filled, history])[: len(history)]
-        pulls = np.zeros((self.lags + rows, size))
-        pulls[-last:, target] = 1 / last
+            pulls[self.lags + row, target] = filled[target] * (row >= rows - last)
+        pulls /= max((pulls**2).sum(), 1e-300)
         total = np.zeros(size)
         for row in reversed(range(rows)):
             sensitivity = pulls[self.lags + row] @ self.effects

@@ -19,7 +19,7 @@ def best_parents(gaussian: Gaussian, tag: int, window: Floats) -> list[int]:
     A wide family is searched by adding, dropping or swapping one parent at a time.
     """
     window = window[~np.isnan(window[:, tag])]
-    known = ~np.isnan(window).all(0)
+    known = np.count_nonzero(~np.isnan(window), axis=0)
     columns = [column for column in gaussian.parents[tag] if column % gaussian.size != tag and known[column]]
     if not columns:
         return []

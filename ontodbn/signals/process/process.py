@@ -9,7 +9,7 @@ import numpy as np
 from ontodbn.errors import QueryError, ReadingsError, sentence_end, suggest
 from ontodbn.signals.process.blocks import Block, Floats, Mask
 from ontodbn.signals.process.causes import ABNORMAL, EARLY_ROWS, Inquiry, episode
-from ontodbn.signals.process.detection import CLIP, alarms, frozen, white_limits
+from ontodbn.signals.process.detection import CLIP, RECALL, alarms, frozen, white_limits
 from ontodbn.signals.process.gaussian import Gaussian
 from ontodbn.signals.process.network import Network
 from ontodbn.signals.process.tables import block_of
@@ -17,6 +17,7 @@ from ontodbn.signals.process.traces import Cause, Trace, Trend
 
 MOST_CAUSES = 10
 MOST_PATHS = 3
+ROWS_AT_ONCE = 2048
 LEAD = 2  # rows before the first alarm in which the fault may already show
 ANSWER_ROWS = 10  # within which the process answers a reading that is flat but true
 
@@ -104,7 +105,14 @@ class Process:
         return self.gaussian.standardised(block)
 
     def _alarms(self, values: Floats, gaps: list[int]) -> Mask:
-        return alarms(self.gaussian.residuals(values, gaps), self.network, self.limits, gaps)
+        """Worked out in pieces that fit the processor's cache, each led in by all the rows that the charts recall."""
+        flags = np.zeros(len(values), bool)
+        for first, last in pairwise([0, *gaps, len(values)]):
+            for start in range(first, last, ROWS_AT_ONCE):
+                lead, stop = max(start - RECALL - self.gaussian.lags, first), min(start + ROWS_AT_ONCE, last)
+                residuals = self.gaussian.residuals(values[lead:stop])
+                flags[start:stop] = alarms(residuals, self.network, self.limits)[start - lead :]
+        return flags
 
     def _dead(self, values: Floats, gaps: list[int]) -> Mask:
         """Frozen readings, but for those that the process answers: a lost feed also reads zero, and is no sensor."""
@@ -120,7 +128,7 @@ class Process:
     def _fault(self, flags: Mask, residuals: Floats) -> tuple[int | None, slice]:
         """The fault's first row, if there is one, and the rows in which to look for its cause."""
         constant = [tag.constant for tag in self.network.tags]
-        moved = (np.abs(residuals[:, constant]) > CLIP).any(1)
+        moved = np.asarray((np.abs(residuals[:, constant]) > CLIP).any(1))
         found = episode(flags) or episode(moved)
         if len(flags) <= EARLY_ROWS:
             return found and found.start, slice(0, len(flags))
