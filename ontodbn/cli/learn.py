@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from ontodbn.cli import learn_cases, options
+from ontodbn.cli.classifier import classifier
 from ontodbn.cli.modes import modes
 from ontodbn.cli.results import showing_progress
 from ontodbn.errors import QueryError, ReadingsError
@@ -29,6 +30,7 @@ def learn() -> None:
 learn.add_command(modes)
 learn.add_command(learn_cases.parameters)
 learn.add_command(learn_cases.links)
+learn.add_command(classifier)
 
 
 @learn.command()

@@ -175,7 +175,9 @@ class Features:
         if stuck is None and any(ODB.CounterRate in self._ontology.objects(user, ODB.statistic) for user in users):
             stuck_after = NEVER  # a counter stands still whenever there is nothing to count
         possible = lowest, high.number("highestPossible", lowest) if high else math.inf
-        return {"possible": possible, "stuck_after": stuck_after, "stale_after": stale_after}
+        listed = self._stated(node, ODB.categories)
+        categories = tuple(cell for row in listed.rows() for cell in row) if listed else ()
+        return {"possible": possible, "stuck_after": stuck_after, "stale_after": stale_after, "categories": categories}
 
     def _measurement(self, node: NamedNode, asset: Asset, conditions: tuple[Feature, ...]) -> Measurement:
         plant, alone = self._plant, len(self._targets(node)) == 1

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from pyoxigraph import NamedNode
 
+from ontodbn.compiler.fusion import read_scorer
 from ontodbn.compiler.statistics import Settings, read_limits, read_span
 from ontodbn.compiler.tables import distribution_row
 from ontodbn.compiler.terms import Term
@@ -15,6 +16,7 @@ from ontodbn.signals.adaptive import Adaptive
 from ontodbn.signals.classifiers import Bernoulli, Classifier, Gaussian
 from ontodbn.signals.detectors import Judge
 from ontodbn.signals.features import Feature
+from ontodbn.signals.fusion import Fused
 from ontodbn.signals.limits import Limits, Soundness, Zone
 from ontodbn.signals.measurements import Measurement
 from ontodbn.signals.windows import Steps, Windowed
@@ -121,7 +123,18 @@ def _classifier(
             raise ontology.error(node, f"reads {feature.name}, which has no limit", "give that odb:above or odb:below")
     if (table := ontology.statement(node, ODB.hasClassTable)) is None:
         return None
-    costs = _cost(ontology, node, ODB.missCost), _cost(ontology, node, ODB.falseAlarmCost)
+    classes, (header, *rows) = _classes(ontology, node, table, term), table.rows()
+    numbers = _by_input(table, header[2:], [row[2:] for row in rows], inputs)
+    if not binary:
+        covariance = _covariance(ontology.required(node, ODB.hasCovariance), inputs, len(rows))
+        return Gaussian(*classes, numbers, covariance, read_freedom(ontology, node))
+    if numbers.min() <= 0 or numbers.max() >= 1:
+        raise table.error("has a chance that is not strictly between 0 and 1", "use, say, 0.001 for never")
+    return Bernoulli(*classes, numbers)
+
+
+def _classes(ontology: Ontology, node: Resource, table: Statement, term: Term) -> tuple[Array, Array, float, float]:
+    """What every classifier has: its classes' states and shares, and the costs of a miss and of a false alarm."""
     header, *rows = table.rows()
     if [cell.lower() for cell in header[:2]] != ["state", "share"]:
         raise table.error(f"has a class table headed '{', '.join(header)}'", "head it with state, share and the inputs")
@@ -129,13 +142,14 @@ def _classifier(
     shares = distribution_row(table, [row[1] for row in rows], "its shares")
     if lacking := [state for k, state in enumerate(term.states) if not shares[states == k].any()]:
         raise table.error(f"has no class for the state {lacking[0]}", "give every state a row with a share above 0")
-    numbers = _by_input(table, header[2:], [row[2:] for row in rows], inputs)
-    if not binary:
-        covariance = _covariance(ontology.required(node, ODB.hasCovariance), inputs, len(states))
-        return Gaussian(states, shares, *costs, numbers, covariance, read_freedom(ontology, node))
-    if numbers.min() <= 0 or numbers.max() >= 1:
-        raise table.error("has a chance that is not strictly between 0 and 1", "use, say, 0.001 for never")
-    return Bernoulli(states, shares, *costs, numbers)
+    return states, shares, _cost(ontology, node, ODB.missCost), _cost(ontology, node, ODB.falseAlarmCost)
+
+
+def _fused(ontology: Ontology, node: Resource, term: Term, inputs: Sequence[Feature]) -> Fused:
+    table = ontology.required(node, ODB.hasClassTable)
+    classes = _classes(ontology, node, table, term)
+    scorer, labels = read_scorer(ontology, node, [feature.name for feature in inputs], read_freedom(ontology, node))
+    return Fused(*classes, scorer, labels)
 
 
 def _by_input(table: Statement, header: list[str], rows: list[list[str]], inputs: Sequence[Feature]) -> Array:
@@ -171,4 +185,5 @@ JUDGES: dict[NamedNode, Callable[[Ontology, Resource, Term, Sequence[Feature]], 
     ODB.SensorCheck: _soundness,
     ODB.BernoulliClassifier: partial(_classifier, binary=True),
     ODB.GaussianClassifier: partial(_classifier, binary=False),
+    ODB.FusedClassifier: _fused,
 }

@@ -1,5 +1,6 @@
 """Fit parts of a model to data. Everything learned is Turtle."""
 
+from ontodbn.learn.classifiers.learned import Learned, classifier
 from ontodbn.learn.discovery.finding import FoundModes, modes
 from ontodbn.learn.discovery.modes import Assignment, Mode, Modes
 from ontodbn.learn.extremes.fit import Extremes, limit
@@ -12,10 +13,12 @@ __all__ = [
     "Extremes",
     "Fitted",
     "FoundModes",
+    "Learned",
     "Links",
     "Mode",
     "Modes",
     "Parameters",
+    "classifier",
     "detectors",
     "limit",
     "links",

@@ -27,7 +27,7 @@ class Labelling:
     @property
     def sources(self) -> list[int]:
         """For each class, the first that has its label."""
-        keys = list(map(_key, self.labels))
+        keys = list(map(label_key, self.labels))
         return list(map(keys.index, keys))
 
     def columns(self, copy: Detector) -> list[str]:
@@ -41,19 +41,19 @@ class Labelling:
             raise ReadingsError(
                 f"{table.origin}: there is no column {options[-1]}; add it with the labels for {copy.name}."
             )
-        known = dict.fromkeys(NO_LABEL, -1) | dict(zip(map(_key, self.labels), self.sources))
+        known = dict.fromkeys(NO_LABEL, -1) | dict(zip(map(label_key, self.labels), self.sources))
         found, rows = np.unique(table.labels[column], return_inverse=True)
         for place, label in enumerate(found):
-            if _key(label) not in known:
+            if label_key(label) not in known:
                 raise ReadingsError(
                     f"{table.origin}: row {np.argmax(rows == place) + 1} has {column} {label!r}; use one of"
                     f" {', '.join(dict.fromkeys(self.labels))}, "
                     f"or list the labels in the odb:hasLabelTable of {self.detector}."
                 )
-        return np.array([known[_key(label)] for label in found], int)[rows]
+        return np.array([known[label_key(label)] for label in found], int)[rows]
 
 
-def _key(label: str) -> str | float:
+def label_key(label: str) -> str | float:
     """100 and 100.0 are one label, and so are Worn and worn."""
     try:
         return "" if np.isnan(number := float(label)) else number
@@ -68,6 +68,6 @@ def read_labelling(model: Compiled, declaration: Declaration) -> Labelling | Non
     if (table := model.ontology.statement(declaration.node, ODB.hasLabelTable)) is None:
         return Labelling(name, column.object.value, list(term.states), list(term.states))
     header, *rows = table.rows()
-    if [cell.lower() for cell in header] != ["label", "state"] or len({(_key(a), b) for a, b in rows}) < len(rows):
+    if [cell.lower() for cell in header] != ["label", "state"] or len({(label_key(a), b) for a, b in rows}) < len(rows):
         raise table.error("has an unusable label table", "head it with label, state and repeat no row")
     return Labelling(name, column.object.value, [row[0] for row in rows], [term.state(table, row[1]) for row in rows])

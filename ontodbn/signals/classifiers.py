@@ -11,9 +11,11 @@ import numpy as np
 from ontodbn.jit import Array, kernel
 from ontodbn.signals.detectors import UNKNOWN, Detector, Judge, Verdict
 from ontodbn.signals.features import Feature, Stretch
+from ontodbn.signals.marginals import marginals
 from ontodbn.wording import about
 
 MOST_FEATURES_DESCRIBED = 3
+CELLS_AT_ONCE = 2**16
 # No classifier is right so far into its tails that it should outvote every other finding.
 LEAST_LIKELIHOOD = 1e-12
 
@@ -112,28 +114,48 @@ class Gaussian(Classifier):
         variances = np.atleast_2d(np.diagonal(self.covariance, axis1=-2, axis2=-1))
         return self.means.mean(0), np.sqrt(variances.mean(0))
 
-    def log_densities(self, inputs: Sequence[Feature], stretch: Stretch) -> Array:
-        centre, spread = self._units
-        rows, means = (value_matrix(inputs, stretch) - centre) / spread, (self.means - centre) / spread
+    @cached_property
+    def _standard(self) -> tuple[Array, Array, Array]:
+        """Each class's mean, precision and ln det(covariance), in standard units."""
+        (centre, spread), (classes, size) = self._units, self.means.shape
         covariance = self.covariance / np.outer(spread, spread)
-        scores, known = np.full((len(rows), len(means)), np.nan), ~np.isnan(rows)
-        for members in _alike(known):
-            if (seen := known[members][0]).any():
-                scores[members] = self._score(
-                    rows[members][:, seen], means[:, seen], covariance[..., seen, :][..., seen]
-                )
-        return scores
+        precisions = np.broadcast_to(np.linalg.inv(covariance), (classes, size, size)).copy()
+        return np.ascontiguousarray((self.means - centre) / spread), precisions, np.linalg.slogdet(covariance)[1]
 
-    def _score(self, rows: Array, means: Array, covariance: Array) -> Array:
-        if covariance.ndim == 2 and self.freedom == math.inf:  # the squares cancel
-            weights = np.linalg.solve(covariance, means.T)
-            return np.asarray(np.einsum("ri,ic->rc", rows, weights) - (means * weights.T).sum(1) / 2)
-        size = means.shape[1]
-        covariances = np.broadcast_to(covariance, (len(means), size, size))
-        squares = np.array([squared_distances(rows, *each) for each in zip(means, covariances)]).T
+    def measure(self, rows: Array) -> tuple[Array, Array, Array, Array]:
+        """The `marginals` of some rows in standard units, with the whole of ln det(covariance)."""
+        (centre, spread), (means, precisions, determinants) = self._units, self._standard
+        squares, logs, pulls, diagonals = marginals(np.ascontiguousarray((rows - centre) / spread), means, precisions)
+        return squares, logs + determinants, pulls, diagonals
+
+    def density(self, squares: Array, determinants: Array, sizes: Array) -> Array:
+        """ln p(row | class), up to a constant that depends only on `sizes`, the number of inputs that are known."""
         if self.freedom < math.inf:
-            squares = (self.freedom + size) * np.log1p(squares / self.freedom)
-        return np.asarray(-(squares + np.linalg.slogdet(covariances)[1]) / 2)
+            squares = (self.freedom + sizes) * np.log1p(np.maximum(squares, 0) / self.freedom)
+        return np.asarray((squares + determinants) / -2)
+
+    def completed(self, rows: Array, pulls: Array, weights: Array) -> Array:
+        """Rows with each gap at its expected value, given each class's probability in `weights`."""
+        centre, spread = self._units
+        return np.where(np.isnan(rows), centre + spread * np.einsum("rc,rci->ri", weights, pulls), rows)
+
+    def parts(self, count: int) -> list[slice]:
+        """So many rows, in parts that are measured in little memory."""
+        step = CELLS_AT_ONCE // self.means.size + 1
+        return [slice(start, start + step) for start in range(0, count, step)]
+
+    def log_densities(self, inputs: Sequence[Feature], stretch: Stretch) -> Array:
+        rows, (centre, spread), (means, precisions, _) = value_matrix(inputs, stretch), self._units, self._standard
+        if self.covariance.ndim == 2 and self.freedom == math.inf:  # the squares cancel in a row without gaps
+            weights = precisions[0] @ means.T
+            scores = np.einsum("ri,ic->rc", (rows - centre) / spread, weights) - (means * weights.T).sum(1) / 2
+        else:
+            scores = np.full((len(rows), len(means)), np.nan)
+        rest = np.flatnonzero(np.isnan(scores[:, 0]))
+        for part in (rest[part] for part in self.parts(len(rest))):
+            sizes = (~np.isnan(rows[part])).sum(1, keepdims=True)
+            scores[part] = np.where(sizes, self.density(*self.measure(rows[part])[:2], sizes), np.nan)
+        return np.asarray(scores)
 
     def pull_back(self, inputs: Sequence[Feature], stretch: Stretch, row: int, by_class: Array) -> dict[str, Array]:
         values, (classes, size) = value_matrix(inputs, stretch)[row], self.means.shape
@@ -174,17 +196,6 @@ def squared_distances(rows: Array, mean: Array, covariance: Array) -> Array:
     """Each row's squared Mahalanobis distance."""
     whitened = np.einsum("ri,ji->rj", rows - mean, np.linalg.inv(np.linalg.cholesky(covariance)))
     return np.asarray(np.einsum("rj,rj->r", whitened, whitened))
-
-
-def _alike(known: Array) -> list[Array | slice]:
-    """The rows, grouped by which inputs they have."""
-    if (complete := np.logical_and.reduce(known.T)).all():
-        return [slice(None)]
-    gapped = np.flatnonzero(~complete)
-    patterns = np.ascontiguousarray(np.packbits(known[gapped], axis=1))
-    _, groups = np.unique(patterns.view(f"V{patterns.shape[1]}").ravel(), return_inverse=True)
-    order = np.argsort(groups, kind="stable")
-    return [complete] * bool(complete.any()) + np.split(gapped[order], np.flatnonzero(np.diff(groups[order])) + 1)
 
 
 def value_matrix(inputs: Sequence[Feature], stretch: Stretch) -> Array:

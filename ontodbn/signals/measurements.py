@@ -61,6 +61,10 @@ class Measurement(Feature):
     possible: tuple[float, float] = (-math.inf, math.inf)
     stuck_after: Span | None = None
     stale_after: Span | None = None
+    categories: tuple[str, ...] = ()  # the texts that its column holds, if not numbers; the value is the text's place
+
+    def quantity(self, value: float) -> str:
+        return self.categories[int(value)] if self.categories else super().quantity(value)
 
     def trace(self, stretch: Stretch) -> Trace:
         readings, past = stretch.readings, stretch.memory.get(self, _Past())

@@ -5,7 +5,7 @@ diagnosis takes. So the usual paths here do neither.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -75,6 +75,14 @@ def read_numbers(where: str, cells: Cells, decimal: str | None, usual: str | Non
         text = coded.dictionary[k].as_py()
         values[k] = STATES.get(text.casefold(), np.nan)
         reasons[k] = f"reads {_shown(text)}" if text and text.casefold() not in STATES else None
+    return values[codes], reasons[codes] if reasons.any() else None
+
+
+def read_categories(cells: Cells, categories: Sequence[str]) -> tuple[Array, Array | None]:
+    """As `read_numbers`, with each text's place among the categories as its number."""
+    places, (texts, codes) = {name.casefold(): place for place, name in enumerate(categories)}, distinct(cells)
+    values = np.array([places.get(text.casefold(), np.nan) for text in texts], float)
+    reasons = np.array([f"reads {_shown(t)}" if t and v != v else None for t, v in zip(texts, values)], object)
     return values[codes], reasons[codes] if reasons.any() else None
 
 

@@ -36,6 +36,7 @@ class Wanted:
     def __init__(self, measurements: Sequence[Measurement], labels: Sequence[str]) -> None:
         self.measurements, self.labels = measurements, labels
         self.units = {each.key: each.unit for each in measurements}
+        self.categories = {each.key: each.categories for each in measurements if each.categories}
         self._names = {label.strip().casefold(): label for label in labels}
         self._names |= {heading.strip().casefold(): each.key for each in measurements for heading in each.headings}
 

@@ -11,7 +11,16 @@ import numpy as np
 from ontodbn.errors import ReadingsError
 from ontodbn.jit import Array
 from ontodbn.signals.exports import Export
-from ontodbn.signals.exports.cells import Cells, as_text, distinct, filled, matching, read_numbers, read_quality
+from ontodbn.signals.exports.cells import (
+    Cells,
+    as_text,
+    distinct,
+    filled,
+    matching,
+    read_categories,
+    read_numbers,
+    read_quality,
+)
 from ontodbn.signals.exports.grids import Grid
 from ontodbn.signals.exports.layouts import Column, Layout, Wanted, example, given_units
 from ontodbn.signals.exports.times import BLANK, COUNTER, SUMMARY, Clock
@@ -174,7 +183,10 @@ class Record:
             texts, codes = distinct(cells[column.place])
             return Values(np.array(texts, object)[codes])
         where, export = f"{self._origin}: column {heading}", self._export
-        values, reasons = read_numbers(where, cells[column.place], export.decimal, usual)
+        if categories := self._wanted.categories.get(column.name):
+            values, reasons = read_categories(cells[column.place], categories)
+        else:
+            values, reasons = read_numbers(where, cells[column.place], export.decimal, usual)
         if column.quality is not None:
             flagged = read_quality(cells[column.quality], column.quality_heading, export.good_quality)
             if flagged is not None:

@@ -1,0 +1,64 @@
+"""ontodbn learn classifier"""
+
+import sys
+
+import click
+
+from ontodbn import learn
+from ontodbn.cli import options
+from ontodbn.errors import QueryError
+from ontodbn.learn.fitting import Fitted
+from ontodbn.model import load
+from ontodbn.signals.recordings import Recording
+
+
+@click.command()
+@click.argument("readings", metavar="FILE", callback=lambda _, __, name: [name])
+@click.argument("models", metavar="[MODEL]...", nargs=-1, type=click.Path())
+@click.option("--label", metavar="HEADING", default="fault", show_default=True, help="The column of labels.")
+@click.option("--input", "inputs", metavar="HEADING", multiple=True, help="Read only such columns. Repeatable.")
+@click.option("--ignore", metavar="HEADING", multiple=True, help="A column to leave out. Repeatable.")
+@click.option("--run", metavar="HEADING", help="The column that names each row's run.")
+@click.option("--normal", metavar="LABEL", help="The healthy label, or none if all are faults.")
+@click.option("--detects", metavar="SYMPTOM", help="Write a detector for this symptom of MODEL.")
+@click.option("--state", "states", metavar="LABEL=STATE", multiple=True, help="The state of a label. Repeatable.")
+@click.option("--seed", metavar="N", default=0, type=click.IntRange(0), help="The seed of the fit.")
+@click.option("-o", "--output", metavar="FILE", help="Where to write the Turtle, in place of standard output.")
+@click.option("--credit", metavar="TEXT", default="", help="Whose data these are, to be kept in the Turtle.")
+@options.exports
+def classifier(
+    readings: options.Files,
+    models: tuple[str, ...],
+    label: str,
+    inputs: tuple[str, ...],
+    ignore: tuple[str, ...],
+    run: str | None,
+    normal: str | None,
+    detects: str | None,
+    states: tuple[str, ...],
+    seed: int,
+    output: str | None,
+    credit: str,
+) -> None:
+    """Learn a classifier from the labelled rows of FILE.
+
+    It is written as a whole model, or with MODEL and --detects as a detector to keep beside that model.
+    """
+    if isinstance(readings[0], Recording):
+        raise QueryError("A classifier is learned from a table; leave out --sample-rate and --rpm.")
+    if bare := [pair for pair in states if "=" not in pair]:
+        raise QueryError(f"--state {bare[0]} names no state; write LABEL=STATE.")
+
+    def progress(trial: str) -> None:
+        if sys.stderr.isatty():
+            click.echo(f"\r\x1b[K{trial and 'Trying: '}{trial[:70]}", nl=False, err=True)
+
+    model, mapped = load(*models) if models else None, dict(pair.rsplit("=", 1) for pair in states)
+    learned = learn.classifier(readings[0], label, inputs=inputs, ignore=ignore, run=run, seed=seed, progress=progress)
+    progress("")
+    turtle = learned.to_turtle(model, detects, normal=normal, states=mapped, credit=credit)
+    if output:
+        Fitted(turtle, {}).save(output)
+    else:
+        click.echo(turtle.encode(), nl=False)
+    click.echo(learned.report(), err=True)
