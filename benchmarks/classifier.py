@@ -7,6 +7,7 @@ import runpy
 import sys
 import time
 import timeit
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -66,6 +67,7 @@ def examples() -> None:
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", "y_pred contains classes")  # val has only some of the faults of tep
     print_header(
         *("Set", "Best baseline", "Cross-validated", "Clean", "One sensor at zero", "Kept", "Rows with a false doubt"),
         *("Calibration error", "Fitting", "One row", "Against the forest"),

@@ -97,7 +97,8 @@ class Draft:
             (ODB.hasClassTable, cells([["state", "share", "label"], *classes])),
             *_numbers(scorer, list(map(local_name, inputs))),
         ]
-        things = [*self._things, (data, [(RDF.type, PROV.Entity), (RDFS.comment, source)]), (node, detector)]
+        provenance: Description = [(RDF.type, PROV.Entity), (RDFS.comment, source)]
+        things = [*self._things, (data, provenance), (node, detector)]
         return write_turtle(HEADING.format(local_name(self._variable)), things, self._prefixes)
 
     def _feature(self, heading: str, categories: tuple[str, ...], detector: NamedNode) -> NamedNode:
