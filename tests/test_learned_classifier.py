@@ -93,3 +93,10 @@ def test_folds_keep_runs_and_neighbours_together():
     labels = np.repeat([0, 1], 10)
     assert fold(labels, np.arange(20) // 5).tolist() == np.repeat([0, 1, 2, 3], 5).tolist()
     assert fold(labels, labels).tolist() == np.repeat(range(5), 2).tolist() * 2
+
+
+def test_unreadable_cells_are_reported_and_units_are_never_ignored():
+    frame = pd.DataFrame({"x": [*np.random.default_rng(0).normal(size=39).round(2), "Bad"], "fault": ["a", "b"] * 20})
+    assert "x has 1 unreadable cell" in ontodbn.learn.classifier(frame.astype(str)).report()
+    with pytest.raises(ontodbn.ReadingsError, match="convert them"):
+        ontodbn.learn.classifier(ontodbn.Export(frame, units={"x": "degF"}))

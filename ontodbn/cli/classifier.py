@@ -9,7 +9,6 @@ from ontodbn.cli import options
 from ontodbn.errors import QueryError
 from ontodbn.learn.fitting import Fitted
 from ontodbn.model import load
-from ontodbn.signals.recordings import Recording
 
 
 @click.command()
@@ -25,7 +24,7 @@ from ontodbn.signals.recordings import Recording
 @click.option("--seed", metavar="N", default=0, type=click.IntRange(0), help="The seed of the fit.")
 @click.option("-o", "--output", metavar="FILE", help="Where to write the Turtle, in place of standard output.")
 @click.option("--credit", metavar="TEXT", default="", help="Whose data these are, to be kept in the Turtle.")
-@options.exports
+@options.tables
 def classifier(
     readings: options.Files,
     models: tuple[str, ...],
@@ -44,8 +43,6 @@ def classifier(
 
     It is written as a whole model, or with MODEL and --detects as a detector to keep beside that model.
     """
-    if isinstance(readings[0], Recording):
-        raise QueryError("A classifier is learned from a table; leave out --sample-rate and --rpm.")
     if bare := [pair for pair in states if "=" not in pair]:
         raise QueryError(f"--state {bare[0]} names no state; write LABEL=STATE.")
 

@@ -75,6 +75,10 @@ class Learned:
                 f"Inputs: {', '.join(self.inputs)}.",
                 *[f"Left out: {', '.join(f'{name} ({why})' for name, why in self.left_out.items())}."]
                 * bool(self.left_out),
+                *(
+                    f"{name} has {counted(count, 'unreadable cell')}, taken as blank."
+                    for name, count in examples.unreadable.items()
+                ),
                 f"Best of {len(self.tried)} Bayesian networks: {self.scores[0].name}.",
                 f"The neural network has {weight if fusion.weight else 'no weight'}.",
                 f"Held-out balanced accuracy: Bayesian network {bayes}, neural network {neural}, fused {fused}.",

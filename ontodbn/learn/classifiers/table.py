@@ -85,11 +85,16 @@ class Examples:
     firsts: Array  # per label, a row of the table that has it
     folds: Array
     left_out: dict[str, str]  # why, by heading
+    unreadable: dict[str, int]  # how many of an input's cells, which count as blank
 
 
 def read_examples(
     export: Export, label: str, inputs: Sequence[str], ignore: Sequence[str], run: str | None
 ) -> Examples:
+    if export.units:
+        raise ReadingsError(
+            f"{export.origin}: a classifier takes the numbers as they stand; convert them, and give no unit."
+        )
     sheet = Sheet(export, [label])
     names, labels, firsts = _labels(sheet, label)
     rows, origin = np.flatnonzero(labels >= 0), sheet.origin
@@ -119,8 +124,20 @@ def read_examples(
     clocks = [heading for heading, role in left_out.items() if role == "time" and heading not in ("", "index")]
     order = _in_order(labels[rows], runs, [_ticks(sheet, heading)[rows] for heading in clocks])
     labels, left_out = labels[rows][order], {name: role for name, role in left_out.items() if name not in ("", "index")}
+    reasons = {column.heading: sheet.read(column)[1] for column in columns}
+    unreadable = {
+        name: int(count) for name, why in reasons.items() if why is not None and (count := why[rows].astype(bool).sum())
+    }
     return Examples(
-        origin, columns, np.array(values).T[order], labels, names, firsts, fold(labels, runs[order]), left_out
+        origin,
+        columns,
+        np.array(values).T[order],
+        labels,
+        names,
+        firsts,
+        fold(labels, runs[order]),
+        left_out,
+        unreadable,
     )
 
 
