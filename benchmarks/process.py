@@ -218,10 +218,10 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (eastman, false_alarms, petshop, gaussian, dowhy)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--faults", type=int, default=500, help="planted in each Gaussian network")
+    parser.add_argument("--faults", type=int, default=1000, help="planted in each Gaussian network")
     parser.add_argument("--dowhy", help="a Python interpreter that has DoWhy")
     parser.add_argument("--networks", nargs="+", default=["ecoli70", "magic-niab"], help="for DoWhy")
-    parser.add_argument("--peer-faults", type=int, default=10, help="for DoWhy, in each network")
+    parser.add_argument("--peer-faults", type=int, default=5, help="for DoWhy, in each network")
     options = parser.parse_args()
     for name in options.only:
         parts[name](options)

@@ -227,10 +227,16 @@ def test_a_tag_that_never_moved_can_be_the_cause_and_a_standing_offset_is_not():
     assert process.trace(run, "Site").paths[0] == chain
 
 
+def test_a_running_total_is_no_cause(normal):
+    process = learn.process(normal.assign(Total=np.arange(4000.0)))
+    assert process.trace(plant(200, 6, "Heat").assign(Total=np.arange(4000.0, 4200))).causes[0] == "Heat"
+
+
 def test_mistakes_are_named(process, normal):
     for call, message in [
         (lambda: process.trace(normal, "Outlett"), "did you mean Outlet"),
         (lambda: process.flags(normal.add_prefix("x")), "none of the process's tags"),
+        (lambda: process.trace(normal * np.nan), "no readings"),
         (lambda: learn.process(normal[:5]), "longer record"),
         (lambda: learn.process(normal, graph(("a", "b"))), "graph"),
         (lambda: learn.process(normal, false_alarm_rate=5), "between 0 and 0.5"),

@@ -58,6 +58,9 @@ class Fitter:
         size = len(self.used)
         means, counts, covariance = moments.summary()
         means, covariance = means[self.columns], covariance[np.ix_(self.columns, self.columns)]
+        # The network has one mean a tag, though a trend gives each lag its own.
+        offsets = means - np.tile(means[:size], LAGS + 1)
+        covariance += np.outer(offsets, offsets)
         spreads = np.sqrt(np.maximum(covariance.diagonal(), 0))
         live = self.varies & (spreads[:size] > 1e-12 * np.abs(means[:size]))
         spreads = np.where(np.tile(live, LAGS + 1) & (spreads > 0), spreads, np.inf)
@@ -111,7 +114,7 @@ def _regression(search: Search, tag: int, parents: list[int], sample: Floats | N
         among = rows.T @ rows / len(rows) + LEAST_VARIANCE * np.eye(len(keep))
         # Blanks weakened the true parents, so others were chosen to make up for them.
         forced = sum(parent < search.size and bool(search.required[tag, parent]) for parent in parents)
-        _, chosen = eliminate(among, list(range(len(parents))), search.costs[parents], forced)
+        _, chosen = eliminate(among, search.costs[parents], forced)
         parents, among = [parents[at] for at in chosen], among[np.ix_([*chosen, -1], [*chosen, -1])]
     weights = np.linalg.solve(among[:-1, :-1], among[-1, :-1])
     variance = max(float(among[-1, -1] - weights @ among[-1, :-1]), LEAST_VARIANCE)

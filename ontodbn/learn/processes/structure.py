@@ -30,12 +30,11 @@ class Search:
 
     def select(self, tag: int, candidates: Sequence[int], forced: Sequence[int] = ()) -> tuple[float, list[int]]:
         """The cost and the parents that forward selection and then backward elimination find."""
-        columns = [*forced, *(column for column in candidates if column not in forced), tag]
-        left = self.correlation[np.ix_(columns, columns)]
+        columns = np.array([*forced, *(column for column in candidates if column not in forced), tag])
         costs = np.maximum(self.costs[columns[:-1]], self.costs[tag])
         chosen: list[int] = []
         factors = np.zeros((len(forced) + min(MOST_PARENTS, int(self.counts[tag]) // ROWS_A_PARENT), len(columns)))
-        variances, toward = left.diagonal().copy(), left[-1].copy()
+        variances, toward = self.correlation[columns, columns], self.correlation[tag, columns]
         for count in range(min(len(factors), len(columns) - 1)):
             best = count
             if count >= len(forced):
@@ -43,13 +42,16 @@ class Search:
                 best = int((explained - costs).argmax())
                 if explained[best] < costs[best] / 2 or best in chosen:
                     break
-            factor = (left[best] - factors[:count, best] @ factors[:count]) / max(variances[best], 1e-12) ** 0.5
+            factor = (self.correlation[columns[best], columns] - factors[:count, best] @ factors[:count]) / max(
+                variances[best], 1e-12
+            ) ** 0.5
             factors[count] = factor
             variances -= factor**2
             toward -= factor * factor[-1]
             chosen.append(best)
-        cost, chosen = eliminate(left, chosen, costs, len(forced))
-        return cost, [columns[at] for at in chosen]
+        family = columns[[*chosen, -1]]
+        cost, kept = eliminate(self.correlation[np.ix_(family, family)], costs[chosen], len(forced))
+        return cost, family[kept].tolist()
 
     def past(self, tag: int) -> list[int]:
         """The lagged columns that the tag may depend on."""
@@ -145,8 +147,9 @@ class Search:
         return order
 
 
-def eliminate(among: Floats, chosen: list[int], costs: Floats, forced: int) -> tuple[float, list[int]]:
+def eliminate(among: Floats, costs: Floats, forced: int) -> tuple[float, list[int]]:
     """Drop the parents of the last column that do not earn their cost, but for the first `forced` of them."""
+    chosen = list(range(len(costs)))
     while True:
         family = [*chosen, -1]
         precision = np.linalg.inv(among[family][:, family])

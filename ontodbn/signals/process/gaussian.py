@@ -62,13 +62,23 @@ class Gaussian:
             return total
         advance = np.eye(width, k=-size)
         advance[:size, :-size] = self.effects @ self.weights[:, size:]
+        # Only the columns that reach a later row carry the state, and the full window follows in a few steps.
+        used = np.count_nonzero(self.weights[:, size:], axis=0).reshape(self.lags, size) > 0
+        state = np.flatnonzero(np.logical_or.accumulate(used[::-1])[::-1])
+        among = np.ix_(state, state)
+        power, steady = advance[among], total[among]
         # A drifting plant can give a fit with no steady state, which is damped until it has one.
-        advance /= max(1.0, np.abs(np.linalg.eigvals(advance[:-size, :-size])).max() / 0.9995)
+        damping = max(1.0, np.abs(np.linalg.eigvals(power)).max(initial=0) / 0.9995)
+        power /= damping
         for _ in range(DOUBLINGS):
-            total += advance @ total @ advance.T
-            advance = advance @ advance
-            if np.abs(advance).max() < 1e-8:
+            steady += power @ steady @ power.T
+            power = power @ power
+            if np.abs(power).max(initial=0) < 1e-8:
                 break
+        fresh, total, advance = total, np.zeros_like(total), advance / damping
+        total[among] = steady
+        for _ in range(self.lags + 1):
+            total = advance @ total @ advance.T + fresh
         return total
 
     def regressions(self, tag: int, columns: Sequence[int], used: Mask) -> tuple[Floats, Floats]:
