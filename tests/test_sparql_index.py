@@ -77,6 +77,7 @@ def test_the_saved_queries(kb, plant):
         "needs-attention": [("Plant", 1)],
         "hit-rate": [("Wear", 3, 2, pytest.approx(2 / 3))],
         "outcomes": [("confirmed", 2, wear), ("different", 1, wear), ("uninspected", 1, wear)],
+        "traced-roots": [],
         "who-did-what actor step number": closed,
         "symptoms-of-faults": [("Wear", "Hot", 0.8)],
     }

@@ -1,4 +1,4 @@
--- All RDF, one graph for each model version, diagnosis, case and event. A changed graph gets a new number, so an index
+-- All RDF, one graph for each model version, diagnosis, case, event and trace. A changed graph gets a new number, so an index
 -- or a remote store keeps up by reading the numbers above its last. Only a case's graph ever changes.
 CREATE TABLE graph (
     number  INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -249,3 +249,11 @@ CREATE TABLE raised_flag (
     node      TEXT PRIMARY KEY,
     diagnosis TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
+
+-- Traces through a process. Rows are never changed.
+CREATE TABLE trace (
+    number    INTEGER PRIMARY KEY,
+    iri       TEXT NOT NULL UNIQUE,
+    summary   TEXT NOT NULL,  -- the fields of ontodbn.kb.traces.Summary in JSON
+    record    BLOB NOT NULL   -- with the trends, in JSON, compressed
+) STRICT;

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from pyoxigraph import RdfFormat, Triple, serialize
 
-Kind = Literal["model", "diagnosis", "case", "event"]
+Kind = Literal["model", "diagnosis", "case", "event", "trace"]
 
 
 class Graph(NamedTuple):

@@ -22,6 +22,7 @@ from ontodbn.kb.readings import ReadingStore
 from ontodbn.kb.silences import Silences
 from ontodbn.kb.similar import Search
 from ontodbn.kb.sparql import Table
+from ontodbn.kb.traces import Traces
 from ontodbn.kb.versions import Versions
 from ontodbn.ontology.guard import Answer
 
@@ -44,6 +45,7 @@ class KnowledgeBase:
         self.cases = Cases(self.database, self.versions, self.diagnoses)
         self.orders, self.similar = Orders(self.database), Search(self.database)
         self.readings = ReadingStore(self.database)
+        self.traces = Traces(self.database, self.versions)
         self.silences = Silences(self.database)
         self.accounts = Accounts(self.database)
         self._index = Index(self.database)

@@ -20,6 +20,7 @@ from ontodbn.service.holding import Holding
 from ontodbn.service.intake import Intake
 from ontodbn.service.serving import Serving
 from ontodbn.service.silencing import Silencing
+from ontodbn.service.tracing import Tracing
 
 log = logging.getLogger("ontodbn")
 SECONDS_BETWEEN_LOOKS = 0.4  # at the model's files
@@ -41,6 +42,7 @@ class Service:
         self._stopping, self._resources = threading.Event(), ExitStack()
         self.intake = Intake(self.kb, lambda: self.model.compiled)
         self.silencing = Silencing(self.kb, self.intake, lambda: self.model.compiled)
+        self.tracing = Tracing(self.kb, self.intake)
         self.uploads = Holding()
         self.failures: dict[str, str] = {}  # why a background job failed the last time, by its name
 

@@ -12,6 +12,7 @@ from ontodbn.web.pages import (  # noqa: F401
     queries,
     sensitivity,
     silences,
+    traces,
     uploads,
     versions,
     work,
