@@ -1,0 +1,76 @@
+"""Trace stored readings or a visitor's file through the served model's process, and keep the trace."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from ontodbn.compiler import Compiled
+from ontodbn.errors import QueryError, ReadingsError, StorageError
+from ontodbn.kb import KnowledgeBase
+from ontodbn.kb.replay import replay
+from ontodbn.service.arrivals import Time, instant
+from ontodbn.service.intake import Intake
+from ontodbn.service.uploads import opened
+from ontodbn.signals.features import Stretch
+from ontodbn.signals.process.blocks import Block
+from ontodbn.signals.process.following import Disturbance, first_in_steps
+from ontodbn.signals.process.process import Process
+from ontodbn.signals.samples import EARLIEST, LATEST
+from ontodbn.signals.series import SECOND
+from ontodbn.wording import printable
+
+MOST_CELLS = 5_000_000
+USUAL_STEPS = 600  # in a period without a start
+
+
+class Tracing:
+    """Its methods return the stored trace's IRI."""
+
+    def __init__(self, kb: KnowledgeBase, intake: Intake) -> None:
+        self._kb, self._intake = kb, intake
+
+    @property
+    def is_in_use(self) -> bool:
+        with suppress(StorageError):  # the page that reports it asks too
+            return bool(self._intake.model.process or self._kb.traces.count())
+        return False
+
+    def upload(self, content: bytes, name: str, target: str | None = None, **options: object) -> str:
+        """With the options of an Export. The readings themselves are not stored."""
+        model = self._intake.model
+        with opened(None, content, name, **options) as source:  # type: ignore[arg-type]
+            trace = _process(model).trace(source, target)
+        return self._kb.traces.add(trace, printable(name), model)
+
+    def period(self, start: Time | None = None, end: Time | None = None, target: str | None = None) -> str:
+        """By default it ends with the newest reading. Sensors that were marked as bad are left out."""
+        process = _process(model := self._intake.model)
+        if not (disturbance := model.disturbance):
+            raise QueryError("The process's readings are stored only for an odb:TraceDetector; add one, or send a file.")
+        block = self._stored(disturbance, *(None if each is None else instant(each)[0] for each in (start, end)))
+        return self._kb.traces.add(process.trace(block, target), "stored readings", model)
+
+    def _stored(self, disturbance: Disturbance, start: int | None, end: int | None) -> Block:
+        tags, network, memory = disturbance.measurements, disturbance.process.network, dict[object, object]()
+        times, values, cells = [], [], 0
+        with self._kb.database.reading() as connection:
+            found = self._kb.readings.find(tags)
+            end = min(LATEST if end is None else end, max((each.last for each in found.values()), default=EARLIEST))
+            start = max(end - int(USUAL_STEPS * (network.step or 60) * SECOND), EARLIEST) if start is None else start
+            for piece in replay(self._kb.readings, connection, found, dict.fromkeys(tags, start), end):
+                if (cells := cells + piece.count * len(tags)) > MOST_CELLS:
+                    raise ReadingsError(f"The period holds over {MOST_CELLS:,} readings; choose a shorter one.")
+                stretch = Stretch(piece, memory)
+                times.append(piece.clock("A trace") / SECOND)
+                values.append(np.column_stack([stretch[tag].values for tag in tags]))
+        if not times:
+            raise ReadingsError("No readings of the process are stored for that period; choose another, or send a file.")
+        clock = np.concatenate(times)
+        kept = first_in_steps(clock, network.step)[0] if network.step else slice(None)
+        return Block(network.names, np.vstack(values)[kept], clock[kept], dated=True)
+
+
+def _process(model: Compiled) -> Process:
+    if model.process is None:
+        raise QueryError("The model has no process; run `ontodbn learn process`, and serve its file with the model.")
+    return model.process

@@ -1,0 +1,64 @@
+"""The list of traces, and one trace."""
+
+from flask import request
+from flask.typing import ResponseReturnValue
+from markupsafe import Markup
+
+from ontodbn.errors import QueryError
+from ontodbn.signals.exports import DateOrder, Decimal
+from ontodbn.signals.process.drawing import draw
+from ontodbn.web.context import service
+from ontodbn.web.pages.paging import PageNumber, Paging
+from ontodbn.web.pages.views import Data, Fields, action, done, page
+
+TRACES_PER_PAGE = 30
+
+
+class Listing(Fields):
+    page: PageNumber = 1
+
+
+class Period(Fields):
+    start: str | None = None
+    end: str | None = None
+    target: str | None = None
+
+
+class File(Fields):
+    target: str | None = None
+    date_order: DateOrder | None = None
+    decimal: Decimal | None = None
+
+
+@page("/traces", "traces.html")
+def traces(query: Listing) -> Data:
+    stored, model = service().kb.traces, service().model.compiled
+    paging = Paging.of(query.page, stored.count(), TRACES_PER_PAGE)
+    return {
+        "traces": stored.latest(TRACES_PER_PAGE, paging.offset),
+        "paging": paging,
+        "tags": model.process.network.names if model.process else [],
+        "stores_readings": model.disturbance is not None,
+    }
+
+
+@page("/traces/<name>", "trace.html")
+def trace(name: str) -> Data:
+    record = service().kb.traces.get(name)
+    return {"trace": record, "_picture": Markup(draw(record))}
+
+
+@action("/traces", "technician", traces)
+def trace_period(form: Period) -> ResponseReturnValue:
+    return _show(service().tracing.period(form.start, form.end, form.target))
+
+
+@action("/traces/file", "technician", traces)
+def trace_file(form: File) -> ResponseReturnValue:
+    if not (file := request.files.get("file")):
+        raise QueryError("No file was chosen; choose one with the readings from around the fault.")
+    return _show(service().tracing.upload(file.read(), (file.filename or "")[-200:], **form.model_dump()))
+
+
+def _show(iri: str) -> ResponseReturnValue:
+    return done(None, "pages.trace", name=iri.removeprefix("urn:uuid:"))
