@@ -16,6 +16,7 @@ from ontodbn.ontology import ODB, Ontology, Resource, Value, local_name
 from ontodbn.signals.detectors import AT_ONCE, Detector
 from ontodbn.signals.features import Feature
 from ontodbn.signals.measurements import Measurement
+from ontodbn.signals.process.following import Disturbance
 from ontodbn.wording import listing
 
 
@@ -49,13 +50,16 @@ def read_detector(plant: Plant, terms: Mapping[Value, Term], features: Features,
     scope, copies = set(plant.targets(node)), list[Detector]()
     if scope and term.assets and None not in scope and scope.isdisjoint(term.assets):
         raise detects.error(f"applies to no asset that has {term.name}", "correct or remove its odb:appliesTo")
+    fitted_by = "process" if kinds[0] == ODB.TraceDetector else "detectors"
     for asset in term.assets:
         if None in scope or asset in scope:
             inputs = tuple(features.read_input(statement, asset) for statement in stated)
+            inputs = features.with_disturbance(node, inputs) if fitted_by == "process" else inputs
             judge = copies[0].judge if copies else JUDGES[kinds[0]](ontology, node, term, inputs)
             name, variable = (plant.qualified(asset, local) for local in (local_name(node), term.name))
             normal, conditions = term.states.index(term.normal), features.read_conditions(node, asset)
-            copies.append(Detector(name, node.value, variable, term.states, normal, inputs, judge, conditions, on, off))
+            rest = inputs, judge, conditions, on, off, fitted_by
+            copies.append(Detector(name, node.value, variable, term.states, normal, *rest))
     return Declaration(node, kinds[0], term, copies)
 
 
@@ -63,7 +67,7 @@ def _evidence(feature: Feature) -> Iterator[Measurement]:
     """The readings that a feature draws on, as against those that only say when it counts."""
     if isinstance(feature, Measurement):
         yield feature
-    else:
+    elif not isinstance(feature, Disturbance):  # a trace has one root, so its detectors never repeat each other
         yield from dict.fromkeys(each for source in feature.sources for each in _evidence(source))
 
 
@@ -81,9 +85,9 @@ def detector_problems(ontology: Ontology, declarations: Sequence[Declaration]) -
                     file, name, message, "give one detector all the inputs, or say with odb:validWhen when each counts"
                 )
             if detector.judge is None:
-                yield Problem(
-                    file, name, "is not fitted", "run `ontodbn learn detectors`, or give odb:hasClassTable", "warning"
-                )
+                remedy = f"run `ontodbn learn {detector.fitted_by}`"
+                remedy += ", or give odb:hasClassTable" * (detector.fitted_by == "detectors")
+                yield Problem(file, name, "is not fitted", remedy, "warning")
             for feature in detector.inputs if declaration.kind != ODB.SensorCheck else ():
                 for measurement in _evidence(feature):
                     readers[measurement.key][declaration.node] = detector.variable

@@ -5,10 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any
+from urllib.parse import quote
 
 from pyoxigraph import NamedNode
 
 from ontodbn.compiler.assets import Asset, Plant
+from ontodbn.compiler.processes import read_process
 from ontodbn.compiler.statistics import STATISTICS, Settings, read_limits, read_span
 from ontodbn.compiler.vibration import VIBRATIONS, read_vibration, read_waveform
 from ontodbn.errors import suggest
@@ -16,6 +18,7 @@ from ontodbn.ontology import ODB, SOSA, Resource, Statement, Value, local_name
 from ontodbn.signals.features import Feature, Latest
 from ontodbn.signals.formulas import ALLOWED, Formula, parse_formula
 from ontodbn.signals.measurements import NEVER, Measurement
+from ontodbn.signals.process.following import Disturbance
 from ontodbn.signals.waveforms import Waveform
 from ontodbn.signals.windows import Steps
 from ontodbn.wording import listing
@@ -177,13 +180,47 @@ class Features:
         possible = lowest, high.number("highestPossible", lowest) if high else math.inf
         return {"possible": possible, "stuck_after": stuck_after, "stale_after": stale_after}
 
-    def _measurement(self, node: NamedNode, asset: Asset, conditions: tuple[Feature, ...]) -> Measurement:
-        plant, alone = self._plant, len(self._targets(node)) == 1
-        key, own_tags = plant.qualified(asset, local_name(node)), self._all_stated(node, ODB.tag)
+    def with_disturbance(self, detector: Resource, roots: tuple[Feature, ...]) -> tuple[Feature, ...]:
+        """A trace detector's inputs: the tags that count as its root, and the model's process if it has one."""
+        if self._disturbance is None:
+            return roots
+        if strangers := [each for each in roots if each not in self._disturbance.sources]:
+            message = f"reads {getattr(strangers[0], 'key', strangers[0].name)}, which is no tag of the process"
+            raise self._ontology.error(detector, message, "name a measured feature whose odb:tag the process has")
+        return (*roots, self._disturbance)
+
+    @cached_property
+    def _disturbance(self) -> Disturbance | None:
+        """A tag is read as the feature that it heads, or else as it stands."""
+        if (process := read_process(self._ontology)) is None:
+            return None
+        measured = (node for nodes in self._by_name.values() for node in nodes if not self._is_derived(node))
+        declared = {
+            heading.casefold(): (node, asset)
+            for node in measured
+            for asset in self._targets(node)
+            for heading in self._headings_of(node, asset)
+        }
+        tags: list[Feature] = []
+        for tag in process.network.names:
+            if (place := declared.get(tag.casefold())) and place not in self._built:
+                self._built[place] = self._build(*place, (place[0],))
+            names: Settings = {"name": tag, "label": tag, "key": tag, "term": f"urn:ontodbn:tag:{quote(tag)}"}
+            plain = Measurement(**names, headings=(tag,), machine="", asset=None, stuck_after=NEVER)
+            tags.append(self._built[place] if place else plain)
+        return Disturbance(name="process", label="the process", sources=tuple(tags), process=process)
+
+    def _headings_of(self, node: NamedNode, asset: Asset) -> tuple[str, ...]:
+        alone, own_tags = len(self._targets(node)) == 1, self._all_stated(node, ODB.tag)
         if own_tags and not alone:
             raise own_tags[0].error("has a tag, but several assets have it", "give each asset's tag on an odb:Sensor")
         tags = [tag.text for tag in (*self._tags[node, asset], *own_tags)]
-        headings = tuple(dict.fromkeys([*tags, *([local_name(node)] if alone else []), key]))
+        key = self._plant.qualified(asset, local_name(node))
+        return tuple(dict.fromkeys([*tags, *([local_name(node)] if alone else []), key]))
+
+    def _measurement(self, node: NamedNode, asset: Asset, conditions: tuple[Feature, ...]) -> Measurement:
+        plant, headings = self._plant, self._headings_of(node, asset)
+        key = plant.qualified(asset, local_name(node))
         for heading in headings:
             if (other := self._headings.setdefault(heading.casefold(), key)) != key:
                 raise self._ontology.error(

@@ -17,6 +17,7 @@ from ontodbn.signals.detectors import Judge
 from ontodbn.signals.features import Feature
 from ontodbn.signals.limits import Limits, Soundness, Zone
 from ontodbn.signals.measurements import Measurement
+from ontodbn.signals.process.following import Disturbance, Rooted
 from ontodbn.signals.windows import Steps, Windowed
 from ontodbn.wording import counted, listing
 
@@ -82,6 +83,11 @@ def _soundness(ontology: Ontology, node: Resource, term: Term, inputs: Sequence[
     if derived := [feature.name for feature in inputs if not isinstance(feature, Measurement)]:
         raise ontology.error(node, f"checks {derived[0]}, which is derived", "name a measured feature")
     return Soundness(_only_abnormal_state(ontology, node, term, "give it a symptom with two states"))
+
+
+def _rooted(ontology: Ontology, node: Resource, term: Term, inputs: Sequence[Feature]) -> Rooted | None:
+    abnormal = _only_abnormal_state(ontology, node, term, "give it a symptom with two states")
+    return Rooted(abnormal) if isinstance(inputs[-1], Disturbance) else None
 
 
 def _adaptive(ontology: Ontology, node: Resource, term: Term, inputs: Sequence[Feature]) -> Adaptive:
@@ -169,6 +175,7 @@ JUDGES: dict[NamedNode, Callable[[Ontology, Resource, Term, Sequence[Feature]], 
     ODB.LimitDetector: _limits,
     ODB.AdaptiveDetector: _adaptive,
     ODB.SensorCheck: _soundness,
+    ODB.TraceDetector: _rooted,
     ODB.BernoulliClassifier: partial(_classifier, binary=True),
     ODB.GaussianClassifier: partial(_classifier, binary=False),
 }

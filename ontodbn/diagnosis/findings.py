@@ -20,6 +20,8 @@ from ontodbn.wording import odds
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from ontodbn.signals.process.traces import Trace
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -37,6 +39,8 @@ class Finding:
     details: tuple[str, ...] = ()  # the readings and limits in words
     readings: tuple[tuple[Measurement, float], ...] = ()
     graphs: tuple[tuple[str, Graph], ...] = field(default=(), repr=False, compare=False)
+    trace: "Trace | None" = field(default=None, repr=False, compare=False)  # from a trace detector
+    trace_id: str | None = None  # all that a stored finding keeps of it
 
     @property
     def text(self) -> str:
@@ -53,7 +57,8 @@ class Finding:
         if self.detector is None:
             return shared
         readings = {measurement.key: value for measurement, value in self.readings}
-        return shared | {"detector": self.detector.name, "flag": self.flag, "readings": readings}
+        traced = {"trace": self.trace_id} if self.trace_id else {}
+        return shared | {"detector": self.detector.name, "flag": self.flag, "readings": readings} | traced
 
 
 class Observations(Mapping[int, Finding]):
@@ -159,6 +164,7 @@ def _annotated(finding: Finding, sensing: Sensing, row: int) -> Finding:
             (False, True): " but is flagged",
         }
         remark = remarks.get((finding.state != detector.states[detector.normal], flag != detector.normal), "")
+    trace = detector.judge.trace(detector, sensing.stretch, row) if detector.judge else None
     return replace(
         finding,
         summary=finding.summary + remark,
@@ -167,4 +173,6 @@ def _annotated(finding: Finding, sensing: Sensing, row: int) -> Finding:
         details=tuple(detector.describe(sensing.stretch, row, flag)),
         readings=sensing.latest(detector, row),
         graphs=sensing.graphs(detector, row),
+        trace=trace,
+        trace_id=trace.id if trace else None,
     )

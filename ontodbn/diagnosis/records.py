@@ -47,6 +47,7 @@ class _Recalled(Observations):
             values = recorded["readings"]
             readings = tuple((each, values[each.key]) for each in detector.measurements if each.key in values)
             finding = replace(finding, detector=detector, flag=recorded["flag"], readings=readings)
+            finding = replace(finding, trace_id=recorded.get("trace"))
         return finding
 
 

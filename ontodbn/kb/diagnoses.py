@@ -20,6 +20,7 @@ from ontodbn.kb.events import now
 from ontodbn.kb.graphs import pack, put_graph
 from ontodbn.kb.rdf import DiagnosisGraph, describe
 from ontodbn.kb.sightings import find_sightings
+from ontodbn.kb.traces import insert_trace
 from ontodbn.kb.versions import Versions
 from ontodbn.ontology import ODB, PREFIXES
 
@@ -32,6 +33,7 @@ class Entry:
         record = diagnosis.to_record()
         self.record, unknown = pack(json.dumps(record, allow_nan=False).encode()), record["unknown"]
         self.triples = pack(DiagnosisGraph(diagnosis, NamedNode(self.iri), self.stored_at).triples)
+        self.traces = [finding.trace for finding in diagnosis.findings if finding.trace]
         self.episodes = list(find_episodes(diagnosis))
         self.sightings = find_sightings(diagnosis, self.stored_at)
         calm = (finding.name for finding in diagnosis.findings if not is_flagged(self.model, finding))
@@ -44,6 +46,8 @@ class Entry:
             (self.iri, self.model.version, self.stored_at, self.record),
         ).lastrowid
         connection.executemany("INSERT INTO case_diagnosis VALUES (?, ?)", ((case.number, number) for case in cases))
+        for trace in self.traces:
+            insert_trace(connection, trace, "a detector's readings", self.model, self.iri.removeprefix("urn:uuid:"))
         links = describe(NamedNode(self.iri), (ODB.inCase, [NamedNode(case.iri) for case in cases])).encode()
         put_graph(
             connection, self.iri, "diagnosis", pack(zlib.decompress(self.triples) + links) if links else self.triples

@@ -121,6 +121,7 @@ class DiagnosisGraph:
             (ODB.evidence, json.dumps(finding.evidence, ensure_ascii=False)),
             (ODB.isAbnormal, finding.abnormal),
             (ODB.flag, finding.flag),
+            (ODB.hasTrace, NamedNode(f"urn:uuid:{finding.trace_id}") if finding.trace_id else None),
             (RDFS.comment, finding.text),
         )
 

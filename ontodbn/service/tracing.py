@@ -1,6 +1,8 @@
 """Trace stored readings or a visitor's file through the served model's process, and keep the trace."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,6 @@ from ontodbn.errors import QueryError, ReadingsError, StorageError
 from ontodbn.kb import KnowledgeBase
 from ontodbn.kb.replay import replay
 from ontodbn.service.arrivals import Time, instant
-from ontodbn.service.intake import Intake
 from ontodbn.service.uploads import opened
 from ontodbn.signals.features import Stretch
 from ontodbn.signals.process.blocks import Block
@@ -26,25 +27,25 @@ USUAL_STEPS = 600  # in a period without a start
 class Tracing:
     """Its methods return the stored trace's IRI."""
 
-    def __init__(self, kb: KnowledgeBase, intake: Intake) -> None:
-        self._kb, self._intake = kb, intake
+    def __init__(self, kb: KnowledgeBase, model: Callable[[], Compiled]) -> None:
+        self._kb, self._model = kb, model
 
     @property
     def is_in_use(self) -> bool:
         with suppress(StorageError):  # the page that reports it asks too
-            return bool(self._intake.model.process or self._kb.traces.count())
+            return bool(self._model().process or self._kb.traces.count())
         return False
 
-    def upload(self, content: bytes, name: str, target: str | None = None, **options: object) -> str:
+    def upload(self, content: bytes, name: str, target: str | None = None, **options: Any) -> str:
         """With the options of an Export. The readings themselves are not stored."""
-        model = self._intake.model
-        with opened(None, content, name, **options) as source:  # type: ignore[arg-type]
+        model = self._model()
+        with opened(None, content, name, **options) as source:
             trace = _process(model).trace(source, target)
         return self._kb.traces.add(trace, printable(name), model)
 
     def period(self, start: Time | None = None, end: Time | None = None, target: str | None = None) -> str:
         """By default it ends with the newest reading. Sensors that were marked as bad are left out."""
-        process = _process(model := self._intake.model)
+        process = _process(model := self._model())
         if not (disturbance := model.disturbance):
             raise QueryError("The process's readings are stored only for an odb:TraceDetector; add one, or send a file.")
         block = self._stored(disturbance, *(None if each is None else instant(each)[0] for each in (start, end)))

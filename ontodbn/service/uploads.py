@@ -16,21 +16,24 @@ from ontodbn.wording import printable
 
 @contextmanager
 def opened(
-    catalogue: Catalogue,
+    catalogue: Catalogue | None,
     content: bytes,
     name: str,
     sample_rate: float | None = None,
     rpm: float | None = None,
     **options: Any,
 ) -> Iterator[Any]:
-    """A visitor's file as a source. It cannot name other files, and `name` is never a path."""
+    """A visitor's file as a source. It cannot name other files, and `name` is never a path.
+
+    Without a catalogue, it is always a table.
+    """
     if content.startswith(b"\x1f\x8b"):  # nothing would bound its size
         raise ReadingsError(f"{printable(name)}: the file is compressed; unpack it, or save it as Parquet.")
     suffix = PurePath(name).suffix.lower()
     with TemporaryDirectory() as folder:
         (path := Path(folder, "upload" + suffix * (suffix in READERS))).write_bytes(content)
         source: Any = Export(path, **options)
-        if catalogue.has_waveforms or suffix in READERS or (sample_rate, rpm) != (None, None):
+        if catalogue and (catalogue.has_waveforms or suffix in READERS or (sample_rate, rpm) != (None, None)):
             source = Recording(source, sample_rate, rpm, lists_files=False)
         try:
             yield source

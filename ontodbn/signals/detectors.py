@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from ontodbn.jit import Array, kernel
 from ontodbn.signals.features import Feature, Stretch
 from ontodbn.signals.measurements import Measurement
 from ontodbn.signals.series import Span, hold
+
+if TYPE_CHECKING:
+    from ontodbn.signals.process.traces import Trace
 
 UNKNOWN = -1
 AT_ONCE = Span(1)
@@ -39,6 +43,10 @@ class Judge(ABC):
     def why_unknown(self, detector: "Detector", stretch: Stretch, row: int) -> str:
         """Why there is no verdict though every input is known."""
         return "its readings cannot be judged"
+
+    def trace(self, detector: "Detector", stretch: Stretch, row: int) -> "Trace | None":
+        """The trace through a process that a row's verdict rests on."""
+        return None
 
 
 @kernel
@@ -73,6 +81,7 @@ class Detector:
     conditions: tuple[Feature, ...] = ()
     on_delay: Span = AT_ONCE
     off_delay: Span = AT_ONCE
+    fitted_by: str = "detectors"  # the `ontodbn learn` command that gives it a judge
 
     @cached_property
     def measurements(self) -> list[Measurement]:
@@ -108,5 +117,5 @@ class Detector:
 
     def _fitted(self) -> Judge:
         if self.judge is None:
-            raise ReadingsError(f"The detector {self.name} is not fitted; run `ontodbn learn detectors` first.")
+            raise ReadingsError(f"The detector {self.name} is not fitted; run `ontodbn learn {self.fitted_by}` first.")
         return self.judge

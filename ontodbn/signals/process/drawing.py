@@ -106,10 +106,10 @@ def _trend(row: Record, width: float) -> Iterator[str]:
 
     def runs(values: Sequence[float | None]) -> Iterator[list[str]]:
         """The points of each stretch without a gap."""
-        for is_gap, run in groupby(zip(row["at"], values), lambda point: point[1] is None):
+        for is_gap, run in groupby(enumerate(values), lambda point: point[1] is None):
             shares = ((at, (value - low) / (high - low) if high > low else 0.5) for at, value in run if value is not None)
             if not is_gap:
-                yield [f"{width * at:.1f} {17 + PLOT - (PLOT - 6) * share:.1f}" for at, share in shares]
+                yield [f"{width * at / max(len(values) - 1, 1):.1f} {17 + PLOT - (PLOT - 6) * share:.1f}" for at, share in shares]
 
     outline = "".join(f"M{' '.join(top + bottom[::-1])}z" for top, bottom in zip(runs(upper), runs(lower)))
     yield _tag("path", d=outline, fill=BAND)

@@ -4,7 +4,7 @@ Each row's answer rests on the rows up to it alone, and so does not depend on ho
 """
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -16,6 +16,7 @@ from ontodbn.jit import Array
 from ontodbn.signals import features
 from ontodbn.signals.detectors import UNKNOWN, Detector, Judge, Verdict
 from ontodbn.signals.features import Feature, Stretch
+from ontodbn.signals.measurements import Measurement
 from ontodbn.signals.process.blocks import GAP_STEPS, Block
 from ontodbn.signals.process.causes import EARLY_ROWS
 from ontodbn.signals.process.detection import SHORTEST_FREEZE
@@ -59,6 +60,10 @@ class Disturbance(Feature):
 
     process: Process = field(repr=False)
 
+    @property
+    def measurements(self) -> list[Measurement]:
+        return [each for each in self.sources if isinstance(each, Measurement)]
+
     def trace(self, stretch: Stretch) -> Followed:
         count, width = stretch.readings.count, len(self.sources)
         nothing = _Rows(np.empty(0, int), np.empty(0), np.empty((0, width)), np.empty((0, width), int))
@@ -93,10 +98,11 @@ class Disturbance(Feature):
     def _due(self, stretch: Stretch, past: _Rows) -> tuple[Array, Array, Array]:
         """The first row with a new reading in each of the process's steps, with its step and its time."""
         rows, clock = np.arange(stretch.readings.count)[stretch.fresh(self.sources)], stretch.readings.times
-        counted = np.arange(len(rows)) + (past.steps[-1] + 1 if len(past.steps) else 0)
-        times, step = counted if clock is None else clock[rows] / SECOND, self.process.network.step
-        steps = counted if clock is None or not step else np.floor(times / step + 0.25).astype(int)  # clocks jitter
-        first = np.diff(steps, prepend=past.steps[-1:] if len(past.steps) else steps[:1] - 1) > 0
+        steps = np.arange(len(rows)) + (past.steps[-1] + 1 if len(past.steps) else 0)
+        times = steps if clock is None else clock[rows] / SECOND
+        if clock is None or not (step := self.process.network.step):
+            return rows, steps, times
+        first, steps = first_in_steps(times, step, past.steps)
         return rows[first], steps[first], times[first]
 
     @cached_property
@@ -134,6 +140,12 @@ class Disturbance(Feature):
                 roots[row] = names.index(state.trace.root)
         roots[: RECENT - 1][roots[: RECENT - 1] == CALM] = np.nan
         return roots, changes, state
+
+
+def first_in_steps(times: Array, step: float, before: Sequence[int] | Array = ()) -> tuple[Array, Array]:
+    """Which times are the first in their step, and each one's step. A step starts a little early, since clocks jitter."""
+    steps = np.floor(times / step + 0.25).astype(int)
+    return np.diff(steps, prepend=before[-1] if len(before) else steps[:1] - 1) > 0, steps
 
 
 def _repeats(values: Array, known: Array) -> Array:

@@ -1,6 +1,5 @@
 """What of a trace is worth drawing and keeping: the tags on its paths, causes first, over the rows around the onset."""
 
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,7 +28,7 @@ def sketch(trace: "Trace") -> dict[str, Any]:
         rows.append({"tag": tag, "roles": roles, "onset": share, **trend})
     links = [
         {"cause": cause, "effect": effect, "doubtful": (cause, effect) in trace.unoriented}
-        for cause, effect in dict.fromkeys(step for path in trace.paths for step in pairwise(path))
+        for cause, effect in trace.steps
         if {cause, effect} <= set(tags[:MOST_TAGS])
     ]
     ends = {"start": trace.when(start), "end": trace.when(stop - 1)}
@@ -42,13 +41,14 @@ def _in_order(trace: "Trace") -> list[str]:
     for path in trace.paths:
         joint = next((tags.index(tag) for tag in path if tag in tags), len(tags))
         tags[joint:joint] = [tag for tag in path if tag not in tags]
-    return list(dict.fromkeys(filter(None, [*([] if trace.root in tags else [trace.root]), *tags, trace.target, *trace.sensors])))
+    unreached = [] if trace.root in tags else [trace.root]
+    return list(dict.fromkeys(filter(None, [*unreached, *tags, trace.target, *trace.sensors])))
 
 
 def _roles(trace: "Trace", tag: str) -> list[str]:
     roles = {
         "root cause": tag == trace.root,
-        "possible cause": tag != trace.root and any(path[0] == tag for path in trace.paths),
+        "possible cause": tag not in (trace.root, trace.target) and any(path[0] == tag for path in trace.paths),
         "target": tag == trace.target,
         "dead sensor": tag in trace.sensors,
     }

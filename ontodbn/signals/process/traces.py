@@ -1,13 +1,19 @@
 """What a trace found."""
 
+import json
+import uuid
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ontodbn.errors import QueryError, sentence_end, suggest
 from ontodbn.signals.process.blocks import Floats, Mask
+from ontodbn.signals.process.drawing import draw
+from ontodbn.signals.process.sketches import sketch
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,31 @@ class Trace:
     @property
     def causes(self) -> list[str]:
         return [cause.tag for cause in self.ranking]
+
+    @property
+    def root(self) -> str | None:
+        """The first cause that is no dead sensor, if the process went wrong."""
+        return None if self.onset is None else next((tag for tag in self.causes if tag not in self.sensors), None)
+
+    @property
+    def steps(self) -> list[tuple[str, str]]:
+        """The links on the paths, each once."""
+        return list(dict.fromkeys(step for path in self.paths for step in pairwise(path)))
+
+    @cached_property
+    def id(self) -> str:
+        """A UUID made from what it found, and so the same whenever the same readings are traced."""
+        return str(uuid.uuid5(uuid.NAMESPACE_URL, json.dumps(self.to_record())))
+
+    def to_record(self) -> dict[str, Any]:
+        """What a knowledge base keeps: `to_dict`, with the trends that `svg` draws."""
+        return self.to_dict() | {"root": self.root, "chart": sketch(self)}
+
+    def svg(self) -> str:
+        """The paths, with each tag's observed and expected trend."""
+        return draw(self.to_record())
+
+    _repr_svg_ = svg
 
     def trend(self, tag: str) -> Trend:
         if tag not in self.tags:
