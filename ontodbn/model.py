@@ -16,11 +16,14 @@ from ontodbn.diagnosis.advice.sensitivity import Sensitivity
 from ontodbn.diagnosis.diagnoser import Diagnoser, Request
 from ontodbn.diagnosis.inference import MethodName
 from ontodbn.diagnosis.monitoring import Monitor
-from ontodbn.errors import ModelError, Problem
-from ontodbn.ontology import Ontology, read_ontology
+from ontodbn.errors import ModelError, Problem, QueryError
+from ontodbn.formats.writing import write_file
+from ontodbn.ontology import Ontology, local_name, read_ontology
 from ontodbn.ontology.endpoints import is_endpoint, read_endpoint
 from ontodbn.ontology.loading import SUFFIXES, find_files
 from ontodbn.ontology.syntaxes import InMemory, is_in_memory
+from ontodbn.signals.process.network import Network as ProcessNetwork
+from ontodbn.signals.process.process import Process
 from ontodbn.wording import listing
 from ontodbn.workbench.diagram import draw
 from ontodbn.workbench.diff import Difference, compare
@@ -28,6 +31,7 @@ from ontodbn.workbench.evaluation import Evaluation, evaluate
 from ontodbn.workbench.review import Review, review
 
 if TYPE_CHECKING:
+    from ontodbn.signals.process.switching import SwitchProcess
     from ontodbn.signals.reader import Source
 
 File = str | PathLike[str]
@@ -59,6 +63,17 @@ class Model:
         """A hash of the model's files."""
         return self.compiled.version
 
+    def process(self, name: str | None = None) -> "Process | SwitchProcess":
+        """The model's learned process, to flag and trace with. `name` chooses among several."""
+        from ontodbn.signals.process.switching import SwitchProcess
+
+        found = {local_name(node): network for node, network in self.compiled.processes.items()}
+        if not found:
+            raise QueryError("The model has no process; add the file that `ontodbn learn process` writes.")
+        if (name := name or next(iter(found)) * (len(found) == 1)) not in found:
+            raise QueryError(f"The model's processes are {listing(list(found))}; name one of them.")
+        return Process(network) if isinstance(network := found[name], ProcessNetwork) else SwitchProcess(network)
+
     def __getitem__(self, name: str) -> Element:
         """A variable's term, asset and causes, with the statements that they came from."""
         return self.compiled.elements[self.network.space.node(name)]
@@ -66,6 +81,13 @@ class Model:
     def save(self, path: File, overwrite: bool = False) -> list[str]:
         """Write the network as .ttl, .bif or .xdsl. Returns remarks on what had to be changed or left out."""
         imported = self._source.ontology.files if isinstance(self._source, Compiled) else ()
+        if not self.network.variables:
+            if Path(path).suffix.lower() != ".ttl":
+                raise QueryError(f"{path}: only Turtle can hold a process; end the name in .ttl.")
+            names = [file.name for file in self._files]
+            texts = [formats.process_turtle(each, node.value, names) for node, each in self.compiled.processes.items()]
+            write_file(Path(path), "\n".join(texts).encode(), self._files, overwrite)
+            return []
         remarks = formats.write_network(self._document, Path(path), [*self._files, *map(Path, imported)], overwrite)
         if isinstance(self._source, Compiled) and (others := formats.left_out(self._source)):
             remarks.append(f"No part of the network, and so left out: {listing(others)}.")
@@ -199,7 +221,8 @@ def _gather(
         named += [source] if isinstance(source, str | PathLike) or is_in_memory(source) else source
     named = [read_endpoint(source) if is_endpoint(source) else source for source in named]
     files = find_files(filterfalse(is_in_memory, named), (*SUFFIXES, *formats.SUFFIXES))
-    networks = {file: formats.read_network(file) for file in files if formats.is_network(file)}
+    discrete = (file for file in files if formats.is_network(file) and formats.split_name(file)[1] != ".json")
+    networks = {file: formats.read_network(file) for file in discrete}
     ontologies = [*filter(is_in_memory, named), *(file for file in files if file not in networks)]
     return files, ontologies, formats.assign(list(networks.values()), roles)
 
@@ -207,7 +230,11 @@ def _gather(
 def _statements(
     ontologies: Sequence[Path | InMemory], networks: Sequence[formats.Document], language: str | None = None
 ) -> Ontology:
-    ontology = read_ontology(ontologies, {network.file: formats.as_turtle(network) for network in networks}, language)
+    texts = {
+        str(file): text for file in ontologies if isinstance(file, Path) and (text := formats.gaussian_turtle(file))
+    }
+    ontologies = [each for each in ontologies if not (isinstance(each, Path) and str(each) in texts)]
+    ontology = read_ontology(ontologies, texts | {each.file: formats.as_turtle(each) for each in networks}, language)
     ontology.originals = {network.file: network.content for network in networks if network.content}
     return ontology
 

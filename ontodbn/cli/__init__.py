@@ -17,6 +17,7 @@ from ontodbn.cli.importing import import_
 from ontodbn.cli.kb import kb
 from ontodbn.cli.learn import learn
 from ontodbn.cli.monitor import monitor
+from ontodbn.cli.process import trace
 from ontodbn.cli.query import query
 from ontodbn.cli.sensitivity import sensitivity
 from ontodbn.cli.serve import demo, serve
@@ -45,6 +46,7 @@ class _Commands(click.Group):
         what_if,
         sensitivity,
         monitor,
+        trace,
         assess,
         check,
         evaluate,

@@ -23,6 +23,8 @@ def convert(models: tuple[str, ...], output: str, language: str | None, force: b
     """
     model = load(*models, language=language, **roles)
     remarks = model.save(output, overwrite=force)
-    click.echo(f"Wrote {counted(len(model.network.variables), 'variable')} to {printable(output)}.", err=True)
+    count = len(model.network.variables)
+    tags = 0 if count else sum(len(each.names) for each in model.compiled.processes.values())
+    click.echo(f"Wrote {counted(count or tags, 'variable' if count else 'tag')} to {printable(output)}.", err=True)
     for remark in remarks:
         click.echo(printable(remark), err=True)

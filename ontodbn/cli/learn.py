@@ -7,6 +7,7 @@ import click
 
 from ontodbn.cli import learn_cases, options
 from ontodbn.cli.modes import modes
+from ontodbn.cli.process import learn_process
 from ontodbn.cli.results import showing_progress
 from ontodbn.errors import QueryError, ReadingsError
 from ontodbn.learn import detectors as fit_detectors
@@ -27,6 +28,7 @@ def learn() -> None:
 
 
 learn.add_command(modes)
+learn.add_command(learn_process)
 learn.add_command(learn_cases.parameters)
 learn.add_command(learn_cases.links)
 

@@ -19,6 +19,7 @@ from ontodbn.compiler.links import Link, merge, read_link
 from ontodbn.compiler.overrides import Overrides
 from ontodbn.compiler.parameters import Jacobian
 from ontodbn.compiler.parts import Parts
+from ontodbn.compiler.processes import has_processes, read_link_rules, read_processes
 from ontodbn.compiler.tasks import Tasks
 from ontodbn.compiler.terms import Term, read_term
 from ontodbn.compiler.variables import Grounding
@@ -26,6 +27,8 @@ from ontodbn.errors import ModelError, Problem, Problems, QueryError, sentence_e
 from ontodbn.jit import Array
 from ontodbn.ontology import ODB, Ontology, Resource, Value, apply_rules, run_checks, unapplied_axioms
 from ontodbn.signals.detectors import Detector
+from ontodbn.signals.process.network import Network as ProcessNetwork
+from ontodbn.signals.process.switches import Switches
 from ontodbn.wording import listing
 
 
@@ -69,6 +72,10 @@ class Compiled:
     @property
     def ontology(self) -> Ontology:
         return self.plant.ontology
+
+    @cached_property
+    def processes(self) -> dict[Resource, ProcessNetwork | Switches]:
+        return self.part_of.processes if self.part_of else read_processes(self.ontology)
 
     @cached_property
     def detectors(self) -> list[Detector]:
@@ -210,6 +217,10 @@ def translate(
             failures.setdefault((term, re.sub(rf"\b{re.escape(plant.name(asset))}\b", "", str(error))), error)
     problems.add(*(problem for error in failures.values() for problem in error.problems))
     problems.add(*overrides.outdated())
+    with problems:
+        read_processes(ontology)
+        for kind in (ODB.RequiredLink, ODB.ForbiddenLink, ODB.OrientedLink):
+            read_link_rules(ontology, kind)
     declarations = _read_detectors(plant, terms, problems)
     tasks = Tasks(plant, terms, overrides, problems)
     if review:
@@ -256,7 +267,7 @@ def _read_detectors(plant: Plant, terms: dict[Value, Term], problems: Problems) 
 
 
 def _shape_problems(ontology: Ontology, grounding: Grounding, problems: Problems) -> Iterable[Problem]:
-    if not grounding.copies and not problems.errors:
+    if not grounding.copies and not problems.errors and not has_processes(ontology):
         remedy = "declare faults and symptoms, and at least one asset of a class that they apply to"
         yield Problem(listing(list(ontology.files)), "the model", "has no variables", remedy)
     for cycle in grounding.cycles():

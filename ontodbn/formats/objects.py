@@ -1,7 +1,6 @@
 """Networks to and from pgmpy, which is optional and takes seconds to import."""
 
 import importlib
-import json
 from typing import Any
 
 import numpy as np
@@ -51,11 +50,3 @@ def from_pgmpy(network: Any) -> Document:
             table = table.take([states.index(state) for state in own], axis)
         draft.table(name, parents, table)
     return draft.finish(str(network.name or "pgmpy"))
-
-
-def refuse_gaussian(draft: Draft, content: bytes) -> None:
-    """The only networks that pgmpy keeps as JSON are linear Gaussian."""
-    try:
-        draft.refuse({str(name): "a continuous node" for name in json.loads(content)["cpds"]})
-    except (ValueError, LookupError, TypeError, RecursionError):
-        raise draft.error("the file", "is JSON, which is no model format", "use Turtle or a network file") from None

@@ -3,13 +3,18 @@
 import gzip
 import re
 import zlib
+from collections.abc import Iterable
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 from ontodbn import markup
-from ontodbn.formats import bif, hugin, netica, objects, uai, xdsl, xmlbif
+from ontodbn.formats import bif, hugin, netica, processes, uai, xdsl, xmlbif
 from ontodbn.formats.document import Document
 from ontodbn.formats.draft import Draft
+from ontodbn.ontology import Ontology, read_ontology
+from ontodbn.ontology.loading import SUFFIXES as ONTOLOGY_SUFFIXES
+from ontodbn.ontology.loading import find_files
 
 LARGEST_FILE = 128 * 2**20  # once unpacked
 _TEXT_READERS = {".bif": bif.read, ".net": hugin.read, ".oobn": hugin.read, ".dne": netica.read, ".dnet": netica.read}
@@ -32,12 +37,26 @@ def is_network(path: Path) -> bool:
     return suffix in _FORMATS
 
 
+def gaussian_turtle(path: Path) -> str | None:
+    """The statements of a linear Gaussian network, which is the only kind that comes as JSON."""
+    draft, (title, suffix) = Draft(str(path)), split_name(path)
+    if suffix != ".json" or not is_network(path):
+        return None
+    return processes.process_turtle(processes.read_gaussian(draft, _content(draft, path)), title, [path.name])
+
+
+def as_statements(sources: Iterable[str | PathLike[str]]) -> Ontology:
+    """The statements of ontologies and Gaussian networks, which need not make a whole model."""
+    files = {file: gaussian_turtle(file) for file in find_files(sources, ONTOLOGY_SUFFIXES)}
+    return read_ontology(
+        [file for file in files if not files[file]], {str(k): text for k, text in files.items() if text}
+    )
+
+
 def read_network(path: Path) -> Document:
     draft, (title, suffix) = Draft(str(path)), split_name(path)
     content = _content(draft, path)
-    if suffix == ".json":
-        objects.refuse_gaussian(draft, content)
-    elif suffix in _TEXT_READERS and not re.match(rb"(\xef\xbb\xbf)?\s*<", content):  # Weka calls XMLBIF .bif
+    if suffix in _TEXT_READERS and not re.match(rb"(\xef\xbb\xbf)?\s*<", content):  # Weka calls XMLBIF .bif
         _TEXT_READERS[suffix](draft, _text(draft, content))
     elif (root := markup.parse(str(path), content)).tag in _XML_READERS:
         _XML_READERS[root.tag](draft, root)

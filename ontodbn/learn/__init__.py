@@ -4,7 +4,7 @@ from ontodbn.learn.discovery.finding import FoundModes, modes
 from ontodbn.learn.discovery.modes import Assignment, Mode, Modes
 from ontodbn.learn.extremes.fit import Extremes, limit
 from ontodbn.learn.fitting import Fitted, detectors
-from ontodbn.learn.processes.fitting import process
+from ontodbn.learn.processes.runs import process
 from ontodbn.learn.revisions import Parameters, parameters
 from ontodbn.learn.suggestions import Links, links
 

@@ -50,14 +50,18 @@ def read_readings(
             if (grid := open_grid(export, wanted.score, measurements, files)) is None:
                 raise wanted.none_found(export.origin)
             records += [Record(export, grid, layout, wanted, whole) for layout in find_layouts(export, grid, wanted)]
-        if len({(record.timed, record.zoned) for record in records}) > 1:
-            raise ReadingsError(
-                f"{origin}: only some have times, or time zones; give all the same kind of time column."
-            )
-        names = list(dict.fromkeys(name for record in records for name in record.names))
-        unused = tuple(dict.fromkeys(heading for record in records for heading in record.unused))
-        blank = Readings(origin, {}, 0, None, records[0].zoned, unused=unused)
-        for blocks, progress in files.enter_context(closing(_in_time_order(origin, records, whole))):
+        yield from read_records(origin, records, wanted, whole)
+
+
+def read_records(origin: str, records: Sequence[Record], wanted: Wanted, whole: bool) -> Iterator[Readings]:
+    """As `read_readings`, from tables that are already open and surveyed."""
+    if len({(record.timed, record.zoned) for record in records}) > 1:
+        raise ReadingsError(f"{origin}: only some have times, or time zones; give all the same kind of time column.")
+    names = list(dict.fromkeys(name for record in records for name in record.names))
+    unused = tuple(dict.fromkeys(heading for record in records for heading in record.unused))
+    blank = Readings(origin, {}, 0, None, records[0].zoned, unused=unused)
+    with closing(_in_time_order(origin, records, whole)) as pieces:
+        for blocks, progress in pieces:
             piece = _merge(blank, blocks, names, wanted)
             columns = tuple(column for record in records for column in record.columns.copy())
             yield replace(piece, times=piece.times if records[0].timed else None, columns=columns, progress=progress)

@@ -41,6 +41,8 @@ class Review:
             return {}
         kinds = Counter(element.kind for element in self.model.elements)
         others = {"link": sum(map(len, self.model.network.parents)), "detector": len(self.model.detectors)}
+        if processes := self.model.processes.values():
+            others |= {"process tag": sum(len(each.names) for each in processes)}
         return {str(kind): kinds[kind] for kind in KINDS} | others
 
     def to_dict(self) -> dict[str, Any]:

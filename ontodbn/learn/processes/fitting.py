@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -14,18 +13,10 @@ from ontodbn.signals.process.blocks import Block, Floats, windows
 from ontodbn.signals.process.detection import charts, drifts, limits_for, repeats
 from ontodbn.signals.process.gaussian import Gaussian
 from ontodbn.signals.process.network import Link, Network, Tag
-from ontodbn.signals.process.process import Process
-from ontodbn.signals.process.tables import block_of
 
 FEWEST_ROWS = 10
 FOLDS = 5
 NOMINAL_SPREAD = 1e-3  # of a constant tag, as a part of its value
-
-
-def process(normal: Any, graph: Any = None, *, false_alarm_rate: float = 0.01) -> Process:
-    """Learn a process from a frame or a list of runs. `graph` runs from cause to effect."""
-    runs = normal if isinstance(normal, list | tuple) else [normal]
-    return Process(fit([block_of(run) for run in runs], Constraints.of(graph), false_alarm_rate))
 
 
 def fit(blocks: Iterable[Block], constraints: Constraints | None = None, false_alarm_rate: float = 0.01) -> Network:

@@ -21,7 +21,7 @@ TAG = (*_SURE_TAG, "variable", "feature", "sensor", "sensorid", "channel", "para
 VALUE = ("value", "val", "reading", "result")
 UNIT = ("unit", "units", "uom", "engunits", "engineeringunits")
 QUALITY = ("opcquality", "statuscode", "quality", "qualitycode", "qual", "status", "q")
-_TIME = re.compile(rf"(?:source|event)?(?:timestamp|time|datetime|date|ts|epoch|unixtime)(?:utc|({'|'.join(UNITS)}))?")
+_TIME = re.compile(rf"(?:source|event|unix)?(?:timestamp|time|datetime|date|ts|epoch)(?:utc|({'|'.join(UNITS)}))?")
 _BRACKETED = re.compile(r"(.*?)\s*(?:\[(.*)\]|\((.*)\))", re.DOTALL)
 _FLAGS_OF = re.compile(rf"(.*?)[\s._:\[(-]+({'|'.join(QUALITY)})[\])]?", re.IGNORECASE)
 
@@ -206,11 +206,42 @@ def _with_units(grid: Grid, layout: Layout, wanted: Wanted) -> Layout:
 
 def unknown_headings(grid: Grid, wanted: Wanted) -> list[str]:
     """The headings that are neither wanted nor times, or such tags from the start of a long table."""
-    names, plain = grid.headings, list(map(_plain, grid.headings))
-    if wanted.is_long(names):
-        place = next(plain.index(each) for each in TAG if each in plain)
+    if wanted.is_long(names := grid.headings):
+        place = long_places(grid)[0]
         names = distinct(grid.parts[0]({place: False})[0][place])[0]
     return [name for name in names if name.strip() and not wanted.match(name)[0] and not _TIME.fullmatch(_plain(name))]
+
+
+def is_clock(heading: str) -> bool:
+    """Whether a heading names times, or a count of time or of rows."""
+    plain = _plain(heading)
+    return bool(_TIME.fullmatch(plain) or re.fullmatch("(second|minute|hour|day|sample|row)s?|index", plain))
+
+
+def reading_places(export: Export, grid: Grid) -> list[int]:
+    """The columns of a wide table that hold readings: all but its times, row numbers and flags of quality."""
+    plain = list(map(_plain, grid.headings))
+    clocks = _clocks(export, grid, plain, len(plain))
+
+    def qualifies(place: int) -> bool:
+        cells = [row[place] for row in grid.sample]
+        if plain[place] in QUALITY or _FLAGS_OF.fullmatch(grid.headings[place].strip()[:300]):
+            return any(re.match(r"(?i)good|bad|uncertain|192$", cell) for cell in cells)
+        counts = not place and len(cells) > 2 and all(cell.isdecimal() for cell in cells)
+        return plain[place] in UNIT or (counts and all(int(b) == int(a) + 1 for a, b in pairwise(cells)))
+
+    return [
+        place
+        for place, heading in enumerate(grid.headings)
+        if heading.strip() not in ("", "Unnamed: 0") and not (is_clock(heading) or place in clocks or qualifies(place))
+    ]
+
+
+def long_places(grid: Grid) -> tuple[int, int]:
+    """The columns of a long table's tags and values."""
+    plain = list(map(_plain, grid.headings))
+    tags, values = (next(plain.index(each) for each in options if each in plain) for options in (TAG, VALUE))
+    return tags, values
 
 
 def without_unit(heading: str) -> str:

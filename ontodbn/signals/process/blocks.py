@@ -20,6 +20,7 @@ class Block:
     times: Floats | None = None
     continues: bool = False  # the same run as the block before it
     dated: bool = False
+    rows: NDArray[np.intp] | None = None  # where each row of a frame went, if it had to be sorted or sampled
 
     def columns(self, tags: Sequence[str]) -> Floats:
         """The values of these tags, blank where the block lacks one."""

@@ -10,6 +10,7 @@ from ontodbn.signals.process.network import Network
 QUICK, SLOW = 0.15, 0.03  # the weight of the newest row in the moving averages
 CLIP = 5.0  # so that one wild reading is soon forgotten
 SHORTEST_FREEZE = 8
+CHARTS = 6
 
 
 def smoothed(values: Floats, weight: float) -> Floats:

@@ -32,16 +32,16 @@ class Process:
 
     def flags(self, frame: Any) -> Mask:
         """Whether the process is abnormal in each row. A stuck sensor raises only the row in which it jumps."""
-        block = block_of(frame)
+        block = block_of(frame, self.network.step)
         values, gaps = self._values(block), block.gaps()
         still = frozen(values, self.network)
         flags = self._alarms(np.where(still, np.nan, values), gaps)
         jumps = np.diff(still, axis=0, prepend=False) & still & (np.abs(values) > CLIP)
-        return np.asarray(flags | jumps.any(1))
+        return np.asarray(flags | jumps.any(1))[slice(None) if block.rows is None else block.rows]
 
     def trace(self, frame: Any, target: str | None = None) -> Trace:
         """When the process went wrong, where that began, and by which paths it reached the target."""
-        block, gaussian, names = block_of(frame), self.gaussian, self.network.names
+        block, gaussian, names = block_of(frame, self.network.step), self.gaussian, self.network.names
         if target is not None and str(target) not in names:
             raise QueryError(f"The process has no tag {target}; {sentence_end(suggest(target, names))}")
         observed, gaps = self._values(block), block.gaps()

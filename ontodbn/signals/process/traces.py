@@ -18,6 +18,7 @@ class Cause:
     onset: int | None  # the row at which it first departs
     share: float  # of the target's deviation; all tags' shares sum to 1
     alike: tuple[str, ...] = ()  # neighbours whose link with it has no known direction
+    reason: str = ""  # what an on/off signal did
 
 
 class Trend(NamedTuple):
