@@ -11,6 +11,8 @@ from ontodbn.cli import options
 from ontodbn.cli.results import showing_progress
 from ontodbn.errors import QueryError
 from ontodbn.formats import process_turtle
+from ontodbn.formats.writing import write_file
+from ontodbn.kb import KnowledgeBase
 from ontodbn.model import load
 from ontodbn.signals.process.network import Network
 from ontodbn.signals.process.process import Process
@@ -74,6 +76,8 @@ def learn_process(
 @click.option(
     "--top", metavar="K", default=5, show_default=True, type=click.IntRange(1), help="How many causes to list."
 )
+@click.option("--svg", metavar="FILE.svg", type=click.Path(path_type=Path), help="Draw the paths and trends.")
+@click.option("--kb", metavar="FILE", type=click.Path(path_type=Path), help="Store the trace in this knowledge base.")
 @options.as_json
 @options.tables
 def trace(
@@ -82,19 +86,28 @@ def trace(
     targets: tuple[str, ...],
     name: str | None,
     top: int,
+    svg: Path | None,
+    kb: Path | None,
     as_json: bool,
 ) -> None:
     """Say when a process went wrong, where that began, and by which path it spread.
 
     MODEL holds what `ontodbn learn process` wrote, or is a linear Gaussian network in JSON.
     """
-    process = load(*models).process(name)
+    if svg and svg.suffix.lower() != ".svg":
+        raise QueryError(f"{svg}: the picture is SVG; end its name in .svg.")
+    process = (model := load(*models)).process(name)
     if not isinstance(process, Process):
         found = process.trace(readings[0], targets)
     elif len(targets) > 1:
         raise QueryError("A process of analog tags is traced to one tag at a time; give one --target.")
     else:
         found = process.trace(readings[0], *targets)
+    if svg:
+        write_file(svg, found.svg().encode(), [], overwrite=True)
+    if kb:
+        origin = Path(getattr(readings[0], "origin", readings[0])).name
+        click.echo(f"Stored as {KnowledgeBase(kb).traces.add(found, origin, model.compiled)}.", err=True)
     if as_json:
         options.print_json(found.to_dict())
     else:

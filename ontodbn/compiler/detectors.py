@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pyoxigraph import NamedNode
 
 from ontodbn.compiler.assets import Plant
+from ontodbn.compiler.disturbances import Disturbances
 from ontodbn.compiler.features import Features
 from ontodbn.compiler.judges import JUDGES
 from ontodbn.compiler.statistics import read_span
@@ -30,7 +31,9 @@ class Declaration:
     copies: list[Detector]
 
 
-def read_detector(plant: Plant, terms: Mapping[Value, Term], features: Features, node: Resource) -> Declaration | None:
+def read_detector(
+    plant: Plant, terms: Mapping[Value, Term], features: Features, disturbances: Disturbances, node: Resource
+) -> Declaration | None:
     ontology = plant.ontology
     kinds, detects = [kind for kind in JUDGES if ontology.is_a(node, kind)], ontology.required(node, ODB.detects)
     if len(kinds) != 1 or not isinstance(node, NamedNode):
@@ -54,7 +57,7 @@ def read_detector(plant: Plant, terms: Mapping[Value, Term], features: Features,
     for asset in term.assets:
         if None in scope or asset in scope:
             inputs = tuple(features.read_input(statement, asset) for statement in stated)
-            inputs = features.with_disturbance(node, inputs) if fitted_by == "process" else inputs
+            inputs = disturbances.inputs(node, inputs) if fitted_by == "process" else inputs
             judge = copies[0].judge if copies else JUDGES[kinds[0]](ontology, node, term, inputs)
             name, variable = (plant.qualified(asset, local) for local in (local_name(node), term.name))
             normal, conditions = term.states.index(term.normal), features.read_conditions(node, asset)

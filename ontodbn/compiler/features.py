@@ -4,13 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
 from pyoxigraph import NamedNode
 
 from ontodbn.compiler.assets import Asset, Plant
-from ontodbn.compiler.processes import read_process
 from ontodbn.compiler.statistics import STATISTICS, Settings, read_limits, read_span
 from ontodbn.compiler.vibration import VIBRATIONS, read_vibration, read_waveform
 from ontodbn.errors import suggest
@@ -18,7 +17,6 @@ from ontodbn.ontology import ODB, SOSA, Resource, Statement, Value, local_name
 from ontodbn.signals.features import Feature, Latest
 from ontodbn.signals.formulas import ALLOWED, Formula, parse_formula
 from ontodbn.signals.measurements import NEVER, Measurement
-from ontodbn.signals.process.following import Disturbance
 from ontodbn.signals.waveforms import Waveform
 from ontodbn.signals.windows import Steps
 from ontodbn.wording import listing
@@ -32,6 +30,7 @@ class Features:
         self._stated, self._all_stated = cache(plant.ontology.statement), cache(plant.ontology.statements)
         self._common, self._formula = cache(self._read_common), cache(self._read_formula)
         self._statistic, self._quality = cache(self._read_statistic), cache(self._read_quality)
+        self.tagged = cache(self._tagged)
         self._targets = cache(lambda feature: set(plant.targets(feature)))
         self._tags: dict[tuple[Value, Asset], list[Statement]] = defaultdict(list)
         self._sensors: dict[tuple[Value, Asset], list[str]] = defaultdict(list)
@@ -180,35 +179,20 @@ class Features:
         possible = lowest, high.number("highestPossible", lowest) if high else math.inf
         return {"possible": possible, "stuck_after": stuck_after, "stale_after": stale_after}
 
-    def with_disturbance(self, detector: Resource, roots: tuple[Feature, ...]) -> tuple[Feature, ...]:
-        """A trace detector's inputs: the tags that count as its root, and the model's process if it has one."""
-        if self._disturbance is None:
-            return roots
-        if strangers := [each for each in roots if each not in self._disturbance.sources]:
-            message = f"reads {getattr(strangers[0], 'key', strangers[0].name)}, which is no tag of the process"
-            raise self._ontology.error(detector, message, "name a measured feature whose odb:tag the process has")
-        return (*roots, self._disturbance)
+    def _tagged(self, tag: str) -> Measurement:
+        """The feature that a column heads, or else the column as it stands."""
+        if (place := self._by_heading.get(tag.casefold())) is None:
+            names: Settings = {"name": tag, "label": tag, "key": tag, "term": f"urn:ontodbn:tag:{quote(tag)}"}
+            return Measurement(**names, headings=(tag,), machine="", asset=None, stuck_after=NEVER)
+        if place not in self._built:
+            self._built[place] = self._build(*place, (place[0],))
+        return cast(Measurement, self._built[place])
 
     @cached_property
-    def _disturbance(self) -> Disturbance | None:
-        """A tag is read as the feature that it heads, or else as it stands."""
-        if (process := read_process(self._ontology)) is None:
-            return None
+    def _by_heading(self) -> dict[str, tuple[NamedNode, Asset]]:
         measured = (node for nodes in self._by_name.values() for node in nodes if not self._is_derived(node))
-        declared = {
-            heading.casefold(): (node, asset)
-            for node in measured
-            for asset in self._targets(node)
-            for heading in self._headings_of(node, asset)
-        }
-        tags: list[Feature] = []
-        for tag in process.network.names:
-            if (place := declared.get(tag.casefold())) and place not in self._built:
-                self._built[place] = self._build(*place, (place[0],))
-            names: Settings = {"name": tag, "label": tag, "key": tag, "term": f"urn:ontodbn:tag:{quote(tag)}"}
-            plain = Measurement(**names, headings=(tag,), machine="", asset=None, stuck_after=NEVER)
-            tags.append(self._built[place] if place else plain)
-        return Disturbance(name="process", label="the process", sources=tuple(tags), process=process)
+        places = ((node, asset) for node in measured for asset in self._targets(node))
+        return {heading.casefold(): place for place in places for heading in self._headings_of(*place)}
 
     def _headings_of(self, node: NamedNode, asset: Asset) -> tuple[str, ...]:
         alone, own_tags = len(self._targets(node)) == 1, self._all_stated(node, ODB.tag)

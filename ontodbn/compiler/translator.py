@@ -13,6 +13,7 @@ import numpy as np
 from ontodbn.bayes import Network, Posteriors
 from ontodbn.compiler.assets import Plant
 from ontodbn.compiler.detectors import Declaration, detector_problems, read_detector
+from ontodbn.compiler.disturbances import Disturbances
 from ontodbn.compiler.elements import Element
 from ontodbn.compiler.features import Features
 from ontodbn.compiler.links import Link, merge, read_link
@@ -27,6 +28,7 @@ from ontodbn.errors import ModelError, Problem, Problems, QueryError, sentence_e
 from ontodbn.jit import Array
 from ontodbn.ontology import ODB, Ontology, Resource, Value, apply_rules, run_checks, unapplied_axioms
 from ontodbn.signals.detectors import Detector
+from ontodbn.signals.process.following import Disturbance
 from ontodbn.signals.process.network import Network as ProcessNetwork
 from ontodbn.signals.process.switches import Switches
 from ontodbn.wording import listing
@@ -80,6 +82,11 @@ class Compiled:
     @cached_property
     def detectors(self) -> list[Detector]:
         return [detector for declaration in self.declarations for detector in declaration.copies]
+
+    @cached_property
+    def disturbances(self) -> dict[str, Disturbance]:
+        """The processes that detectors follow, by name."""
+        return {last.name: last for each in self.detectors if isinstance(last := each.inputs[-1], Disturbance)}
 
     @cached_property
     def detector_named(self) -> dict[str, Detector]:
@@ -255,12 +262,13 @@ def _read_links(
 
 def _read_detectors(plant: Plant, terms: dict[Value, Term], problems: Problems) -> list[Declaration]:
     features, declarations = Features(plant), []
+    disturbances = Disturbances(plant.ontology, features)
     for node in plant.ontology.instances(ODB.Sensor):
         with problems:
             features.read_sensor(node)
     for node in sorted(plant.ontology.instances(ODB.Detector), key=str):
         with problems:
-            if declaration := read_detector(plant, terms, features, node):
+            if declaration := read_detector(plant, terms, features, disturbances, node):
                 declarations.append(declaration)
     problems.add(*detector_problems(plant.ontology, declarations))
     return declarations

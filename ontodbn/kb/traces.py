@@ -104,7 +104,9 @@ class Traces:
     def latest(self, limit: int = 50, offset: int = 0) -> list[Summary]:
         """Newest first."""
         with self._database.reading() as connection:
-            rows = connection.execute("SELECT summary FROM trace ORDER BY number DESC LIMIT ? OFFSET ?", (limit, offset))
+            rows = connection.execute(
+                "SELECT summary FROM trace ORDER BY number DESC LIMIT ? OFFSET ?", (limit, offset)
+            )
             return [Summary(**json.loads(summary)) for (summary,) in rows]
 
     def count(self) -> int:

@@ -42,7 +42,7 @@ class Service:
         self._stopping, self._resources = threading.Event(), ExitStack()
         self.intake = Intake(self.kb, lambda: self.model.compiled)
         self.silencing = Silencing(self.kb, self.intake, lambda: self.model.compiled)
-        self.tracing = Tracing(self.kb, lambda: self.model.compiled)
+        self.tracing = Tracing(self.kb, lambda: self.model)
         self.uploads = Holding()
         self.failures: dict[str, str] = {}  # why a background job failed the last time, by its name
 

@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ontodbn.compiler import Compiled
 from ontodbn.errors import QueryError, ReadingsError, StorageError
 from ontodbn.kb import KnowledgeBase
 from ontodbn.kb.replay import replay
+from ontodbn.model import Model
 from ontodbn.service.arrivals import Time, instant
 from ontodbn.service.uploads import opened
 from ontodbn.signals.features import Stretch
 from ontodbn.signals.process.blocks import Block
 from ontodbn.signals.process.following import Disturbance, first_in_steps
-from ontodbn.signals.process.process import Process
 from ontodbn.signals.samples import EARLIEST, LATEST
 from ontodbn.signals.series import SECOND
 from ontodbn.wording import printable
@@ -27,29 +26,34 @@ USUAL_STEPS = 600  # in a period without a start
 class Tracing:
     """Its methods return the stored trace's IRI."""
 
-    def __init__(self, kb: KnowledgeBase, model: Callable[[], Compiled]) -> None:
+    def __init__(self, kb: KnowledgeBase, model: Callable[[], Model]) -> None:
         self._kb, self._model = kb, model
 
     @property
     def is_in_use(self) -> bool:
         with suppress(StorageError):  # the page that reports it asks too
-            return bool(self._model().process or self._kb.traces.count())
+            return bool(self._model().compiled.processes or self._kb.traces.count())
         return False
 
-    def upload(self, content: bytes, name: str, target: str | None = None, **options: Any) -> str:
+    def upload(
+        self, content: bytes, name: str, target: str | None = None, process: str | None = None, **options: Any
+    ) -> str:
         """With the options of an Export. The readings themselves are not stored."""
         model = self._model()
         with opened(None, content, name, **options) as source:
-            trace = _process(model).trace(source, target)
-        return self._kb.traces.add(trace, printable(name), model)
+            trace = model.process(process).trace(source, target)
+        return self._kb.traces.add(trace, printable(name), model.compiled)
 
-    def period(self, start: Time | None = None, end: Time | None = None, target: str | None = None) -> str:
+    def period(
+        self, start: Time | None = None, end: Time | None = None, target: str | None = None, process: str | None = None
+    ) -> str:
         """By default it ends with the newest reading. Sensors that were marked as bad are left out."""
-        process = _process(model := self._model())
-        if not (disturbance := model.disturbance):
-            raise QueryError("The process's readings are stored only for an odb:TraceDetector; add one, or send a file.")
+        network = (model := self._model()).process(process).network
+        followed = (each for each in model.compiled.disturbances.values() if each.process.network == network)
+        if not (disturbance := next(followed, None)):
+            raise QueryError("A process's readings are stored only for an odb:TraceDetector; add one, or send a file.")
         block = self._stored(disturbance, *(None if each is None else instant(each)[0] for each in (start, end)))
-        return self._kb.traces.add(process.trace(block, target), "stored readings", model)
+        return self._kb.traces.add(disturbance.process.trace(block, target), "stored readings", model.compiled)
 
     def _stored(self, disturbance: Disturbance, start: int | None, end: int | None) -> Block:
         tags, network, memory = disturbance.measurements, disturbance.process.network, dict[object, object]()
@@ -65,13 +69,9 @@ class Tracing:
                 times.append(piece.clock("A trace") / SECOND)
                 values.append(np.column_stack([stretch[tag].values for tag in tags]))
         if not times:
-            raise ReadingsError("No readings of the process are stored for that period; choose another, or send a file.")
+            raise ReadingsError(
+                "No readings of the process are stored for that period; choose another, or send a file."
+            )
         clock = np.concatenate(times)
         kept = first_in_steps(clock, network.step)[0] if network.step else slice(None)
         return Block(network.names, np.vstack(values)[kept], clock[kept], dated=True)
-
-
-def _process(model: Compiled) -> Process:
-    if model.process is None:
-        raise QueryError("The model has no process; run `ontodbn learn process`, and serve its file with the model.")
-    return model.process

@@ -41,7 +41,10 @@ def draw(record: Record) -> str:
     parts += (_link(cause, effect, doubtful, left - 14) for cause, effect, doubtful in links)
     for place, row in enumerate(chart["rows"]):
         parts.append(_tag("g", _row(row, WIDTH - SCALE - left), transform=f"translate({left} {TOP + ROW * place})"))
-    parts += (_text(chart["start"], left, bottom + 6), _text(chart["end"], WIDTH - SCALE, bottom + 6, text_anchor="end"))
+    parts += (
+        _text(chart["start"], left, bottom + 6),
+        _text(chart["end"], WIDTH - SCALE, bottom + 6, text_anchor="end"),
+    )
     notes = ["A dashed link with two heads: normal data cannot tell its direction."] * any(each[2] for each in links)
     notes += [f"{chart['left_out']} more tags on the paths are not drawn."] * bool(chart["left_out"])
     notes += ["No tag departs from normal running."] * (not places)
@@ -107,9 +110,14 @@ def _trend(row: Record, width: float) -> Iterator[str]:
     def runs(values: Sequence[float | None]) -> Iterator[list[str]]:
         """The points of each stretch without a gap."""
         for is_gap, run in groupby(enumerate(values), lambda point: point[1] is None):
-            shares = ((at, (value - low) / (high - low) if high > low else 0.5) for at, value in run if value is not None)
+            shares = (
+                (at, (value - low) / (high - low) if high > low else 0.5) for at, value in run if value is not None
+            )
             if not is_gap:
-                yield [f"{width * at / max(len(values) - 1, 1):.1f} {17 + PLOT - (PLOT - 6) * share:.1f}" for at, share in shares]
+                yield [
+                    f"{width * at / max(len(values) - 1, 1):.1f} {17 + PLOT - (PLOT - 6) * share:.1f}"
+                    for at, share in shares
+                ]
 
     outline = "".join(f"M{' '.join(top + bottom[::-1])}z" for top, bottom in zip(runs(upper), runs(lower)))
     yield _tag("path", d=outline, fill=BAND)

@@ -107,7 +107,9 @@ class Disturbance(Feature):
 
     @cached_property
     def _longest_repeats(self) -> Array:
-        return np.array([np.inf if tag.constant else max(SHORTEST_FREEZE, 3 * tag.hold) for tag in self.process.network.tags])
+        return np.array(
+            [np.inf if tag.constant else max(SHORTEST_FREEZE, 3 * tag.hold) for tag in self.process.network.tags]
+        )
 
     def _lively(self, rows: _Rows) -> Array:
         """Blank once frozen. Left to itself, the process would blank a frozen reading's first rows in hindsight."""

@@ -11,14 +11,17 @@ from ontodbn.web.api.readings import MEDIA, Word
 from ontodbn.web.context import service
 
 
-class Period(Given):
+class Aim(Given):
+    target: Word | None = None
+    process: Word | None = None
+
+
+class Period(Aim):
     start: Word | None = Field(None, examples=["2026-03-14T08:00:00"])
     end: Word | None = None
-    target: Word | None = None
 
 
-class FileOptions(Given):
-    target: Word | None = None
+class FileOptions(Aim):
     name: Word = "The upload"
     date_order: DateOrder | None = None
     decimal: Decimal | None = None
@@ -37,7 +40,7 @@ def store_trace(query: FileOptions, body: Period = NO_PERIOD) -> Record:
         return get_trace(tracing.upload(request.get_data(), **query.model_dump()))
     if stray := sorted(query.model_fields_set):
         abort(422, f"{stray[0]} is an option for files; for stored readings, send start, end and target as JSON.")
-    return get_trace(tracing.period(body.start, body.end, body.target))
+    return get_trace(tracing.period(**body.model_dump()))
 
 
 @endpoint("GET", "/traces")

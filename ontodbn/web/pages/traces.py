@@ -5,6 +5,7 @@ from flask.typing import ResponseReturnValue
 from markupsafe import Markup
 
 from ontodbn.errors import QueryError
+from ontodbn.ontology import local_name
 from ontodbn.signals.exports import DateOrder, Decimal
 from ontodbn.signals.process.drawing import draw
 from ontodbn.web.context import service
@@ -18,14 +19,17 @@ class Listing(Fields):
     page: PageNumber = 1
 
 
-class Period(Fields):
+class Aim(Fields):
+    target: str | None = None
+    process: str | None = None
+
+
+class Period(Aim):
     start: str | None = None
     end: str | None = None
-    target: str | None = None
 
 
-class File(Fields):
-    target: str | None = None
+class File(Aim):
     date_order: DateOrder | None = None
     decimal: Decimal | None = None
 
@@ -37,8 +41,9 @@ def traces(query: Listing) -> Data:
     return {
         "traces": stored.latest(TRACES_PER_PAGE, paging.offset),
         "paging": paging,
-        "tags": model.process.network.names if model.process else [],
-        "stores_readings": model.disturbance is not None,
+        "processes": list(map(local_name, model.processes)),
+        "tags": sorted({tag for network in model.processes.values() for tag in network.names}),
+        "stores_readings": bool(model.disturbances),
     }
 
 
@@ -50,7 +55,7 @@ def trace(name: str) -> Data:
 
 @action("/traces", "technician", traces)
 def trace_period(form: Period) -> ResponseReturnValue:
-    return _show(service().tracing.period(form.start, form.end, form.target))
+    return _show(service().tracing.period(**form.model_dump()))
 
 
 @action("/traces/file", "technician", traces)
