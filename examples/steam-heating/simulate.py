@@ -1,4 +1,4 @@
-"""Write the example's simulated readings: four steam heaters on one header, with ten control loops, read each minute."""
+"""Write the example's simulated readings: four steam heaters and ten control loops, read each minute."""
 
 from pathlib import Path
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -145,7 +145,7 @@ class Disturbance(Feature):
 
 
 def first_in_steps(times: Array, step: float, before: Sequence[int] | Array = ()) -> tuple[Array, Array]:
-    """Which times are the first in their step, and each one's step. A step starts a little early, since clocks jitter."""
+    """Which times are the first in their step, and each one's step. Steps start early, since clocks jitter."""
     steps = np.floor(times / step + 0.25).astype(int)
     return np.diff(steps, prepend=before[-1] if len(before) else steps[:1] - 1) > 0, steps
 
@@ -170,8 +170,7 @@ class Rooted(Judge):
 
     def _followed(self, detector: Detector, stretch: Stretch) -> tuple[Followed, list[int]]:
         *roots, disturbance = detector.inputs
-        assert isinstance(followed := stretch[disturbance], Followed)
-        return followed, [disturbance.sources.index(root) for root in roots]
+        return cast(Followed, stretch[disturbance]), [disturbance.sources.index(root) for root in roots]
 
     def judge(self, detector: Detector, stretch: Stretch, counted: Array | None) -> Verdict:
         followed, places = self._followed(detector, stretch)

@@ -56,4 +56,5 @@ def _roles(trace: "Trace", tag: str) -> list[str]:
 
 
 def _plain(values: Floats) -> list[float | None]:
-    return [float(f"{value:.7g}") if np.isfinite(value) else None for value in values.tolist()]
+    copies = 1 + (len(values) == 1)  # so that a single row is drawn as a level
+    return [float(f"{value:.7g}") if np.isfinite(value) else None for value in values.tolist() * copies]
