@@ -17,6 +17,7 @@ LINKS = ("cause", "effect", "lag", "coefficient", "oriented", "stated")
 SWITCH_TAGS = ("tag", "state", "low", "high")
 SWITCH_LINKS = ("cause", "effect", "oriented")
 STAYS = ("rule", "tag", "state", "longest", "parent", "parent state")
+LINK_RULES = (ODB.RequiredLink, ODB.ForbiddenLink, ODB.OrientedLink)
 LONGEST_LAG = 50
 _TINY = 1e-300
 

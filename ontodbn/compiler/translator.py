@@ -19,7 +19,7 @@ from ontodbn.compiler.links import Link, merge, read_link
 from ontodbn.compiler.overrides import Overrides
 from ontodbn.compiler.parameters import Jacobian
 from ontodbn.compiler.parts import Parts
-from ontodbn.compiler.processes import has_processes, read_link_rules, read_processes
+from ontodbn.compiler.processes import LINK_RULES, has_processes, read_link_rules, read_processes
 from ontodbn.compiler.tasks import Tasks
 from ontodbn.compiler.terms import Term, read_term
 from ontodbn.compiler.variables import Grounding
@@ -219,7 +219,7 @@ def translate(
     problems.add(*overrides.outdated())
     with problems:
         read_processes(ontology)
-        for kind in (ODB.RequiredLink, ODB.ForbiddenLink, ODB.OrientedLink):
+        for kind in LINK_RULES:
             read_link_rules(ontology, kind)
     declarations = _read_detectors(plant, terms, problems)
     tasks = Tasks(plant, terms, overrides, problems)

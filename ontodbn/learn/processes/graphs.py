@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from ontodbn import tables
-from ontodbn.compiler.processes import read_link_rules, read_processes
+from ontodbn.compiler.processes import LINK_RULES, read_link_rules, read_processes
 from ontodbn.errors import QueryError, TableError, cannot_read
 from ontodbn.formats import as_statements
 from ontodbn.learn.processes.constraints import Constraints
-from ontodbn.ontology import ODB, Ontology
+from ontodbn.ontology import Ontology
 from ontodbn.signals.process.network import Network
 
 Pair = tuple[str, str]
@@ -38,9 +38,8 @@ def read_graph(graph: Any = None, model: Any = None) -> Constraints:
 
 
 def _rules(ontology: Ontology) -> Constraints:
-    return Constraints(
-        *(read_link_rules(ontology, kind) for kind in (ODB.RequiredLink, ODB.ForbiddenLink, ODB.OrientedLink))
-    )
+    required, forbidden, oriented = (read_link_rules(ontology, kind) for kind in LINK_RULES)
+    return Constraints(required, forbidden, oriented)
 
 
 def _closed(edges: Iterable[Sequence[Any]], nodes: Iterable[Any] = ()) -> Constraints:

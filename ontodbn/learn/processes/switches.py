@@ -17,9 +17,10 @@ Pair = tuple[str, str]
 Context = tuple[str, ...]
 FEWEST_STAYS = 3  # of some parents' states, before anything is concluded from them
 MARGIN = 2  # times the longest normal stay
+UNEVEN = 4  # times the usual stay
 WIDENING = 0.25  # of an analog tag's normal span, on each side
 PARTS = 5  # that a lone run is cut into, to see whether one part foretells another
-MOST_STATES = 12  # of a tag that takes part in limits
+MOST_STATES = 12
 AGREEMENT, LEAD = 0.95, 0.8  # the shares of the time, and of the changes, that make a link and its direction
 
 
@@ -33,7 +34,9 @@ def fit_switches(logs: Sequence[Log], known: Constraints) -> Switches:
             parts = [set(part) for part in _parts([run.states() for run in runs])]
             seen = set().union(*parts)
             lone = sum(sum(state in part for part in parts) == 1 for state in seen)
-            if len(seen) > 2 and lone > 1:  # such as a job's name, for which a new state is no news
+            if len(seen) > MOST_STATES or (
+                len(seen) > 2 and lone > 1
+            ):  # such as a job's name, for which a new state is no news
                 free.append(tag)
             else:
                 states[tag] = tuple(sorted(seen))
@@ -49,7 +52,7 @@ def fit_switches(logs: Sequence[Log], known: Constraints) -> Switches:
         found = list(_links(logs, [tag for tag in states if len(states[tag]) == 2], links, banned))
         links, undirected = [*links, *(pair for pair, _ in found)], [pair for pair, sure in found if not sure]
     links = sorted(set(links))
-    few = {tag for tag in states if 1 < len(states[tag]) <= MOST_STATES}
+    few = {tag for tag in states if len(states[tag]) > 1}
     limits = _limits(logs, states, [(cause, effect) for cause, effect in links if {cause, effect} <= few])
     return Switches(
         states, ranges, tuple(free), tuple(links), tuple(sorted(undirected)), limits, logs[0].timed, complete
@@ -93,18 +96,20 @@ def _limits(logs: Sequence[Log], states: dict[str, Context], links: Sequence[Pai
             together = _lengths(logs, (tag, *given))
             for context, lengths in sorted(_lengths(logs, given).items()):
                 if len(lengths) >= FEWEST_STAYS:
-                    longest = {state: max(together.get((state, *context), [0])) for state in states[tag]}
-                    passing += [
-                        (tag, state, tuple(zip(given, context)), length, max(lengths))
-                        for state, length in longest.items()
-                        if 2 * MARGIN * length < max(lengths)
-                    ]
+                    for state in states[tag]:
+                        if 2 * MARGIN * max(stays := together.get((state, *context), [0])) < max(lengths):
+                            passing.append((tag, state, tuple(zip(given, context)), stays, max(lengths)))
     # Signals are not logged at the same instant, so even a state never seen may show for as long as others do.
-    least = median([length for *_, length, _ in passing if length] or [0])
+    least = median([max(stays) for *_, stays, _ in passing if max(stays)] or [0])
+
+    def is_response(stays: list[int]) -> bool:
+        """Long stays that are few or uneven are waits for something else."""
+        return max(stays) <= UNEVEN * least or (len(stays) >= FEWEST_STAYS and max(stays) <= UNEVEN * median(stays))
+
     return tuple(
-        Limit(tag, state, given, MARGIN * max(length, least) / (SECOND if logs[0].timed else 1))
-        for tag, state, given, length, available in passing
-        if 2 * MARGIN * least < available
+        Limit(tag, state, given, MARGIN * max(*stays, least) / (SECOND if logs[0].timed else 1))
+        for tag, state, given, stays, available in passing
+        if 2 * MARGIN * least < available and is_response(stays)
     )
 
 

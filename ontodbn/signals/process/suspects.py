@@ -40,7 +40,7 @@ class Search:
         return [spell for spell in self._spells.get(tag, ()) if spell.abnormal]
 
     def _ends(self) -> list[str]:
-        """Those still abnormal at the end, if any are; and of those the ones with a parent, if any has."""
+        """Of the tags still abnormal at the end, or else of all that were, those that lead to no other."""
         odd = [
             tag for tag in self._spells if self.abnormal(tag) and (tag in self._model.names or not self._model.complete)
         ]
@@ -56,13 +56,10 @@ class Search:
         return int(own.ticks[-1]) if own and len(own.ticks) > 1 else self._log.end - 1
 
     def _spell(self, tag: str, onset: int) -> Spell | None:
-        """What counts for or against a tag: an abnormal spell that reaches the onset, or else the nearest to one."""
-        spells = self._spells.get(tag, ())
-        return min(
-            spells,
-            key=lambda s: (not s.abnormal, s.end < onset, -s.departure * (not s.abnormal), s.start),
-            default=None,
-        )
+        """What counts against a tag: an abnormal spell, best one at the onset, or else what came nearest to one."""
+        if spells := self.abnormal(tag):
+            return min(spells, key=lambda spell: (spell.end < onset, spell.due))
+        return max(self._spells.get(tag, ()), key=lambda spell: spell.departure, default=None)
 
     def _upward(self, target: str, passes: Callable[[str], bool]) -> dict[str, list[str]]:
         """The shortest path to the target from each ancestor, through tags that pass."""
@@ -75,78 +72,72 @@ class Search:
         return paths
 
     def _suspects(self, target: str, named: bool) -> list[Suspect]:
+        """Those of one target, best first."""
         onset, above = self.onset(target), self._upward(target, lambda _: True)
-        if len(above) == 1 and not self._model.complete and named:  # tags that never change give no links to learn
+        if len(above) == 1 and named and not self._model.complete:  # tags that never change give no links to learn
             above |= {tag: [tag, target] for tag in self._spells if tag != target and self.abnormal(tag)}
         spells = {tag: self._spell(tag, onset) for tag in above}
-        active = {tag: s for tag, s in spells.items() if s and s.abnormal and s.end >= onset}
-        # That a tag without normal data moved is no evidence beside a tag that is known to be abnormal.
-        known = {tag for tag, spell in active.items() if spell.kind != "new" or self._log.tags[tag].discrete}
-        chain, found = self._upward(target, known.__contains__), []
+        # A fault upsets the rest of a sequence too, so a delay that begins after the alarm is not its cause.
+        active = {
+            tag: spell
+            for tag, spell in spells.items()
+            if spell and spell.abnormal and spell.end >= onset and (spell.kind != "late" or spell.start <= onset)
+        }
+        chain, found = self._upward(target, active.__contains__), []
         for tag, path in (above | chain).items():
-            spell, parents = spells[tag], self._parents.get(tag, ())
             if tag in chain and tag in active:
-                follows = any(
-                    p in chain and active[p].start <= active[tag].end for p in parents if p in active and p != target
-                )
-                own = tag != target or (
-                    active[tag].kind == "late" or not parents if named else len(above) == 1 or active[tag].kind != "new"
-                )
-                standing = Standing.FOLLOWER if follows else Standing.ROOT
-                standing = (
-                    Standing.TARGET
-                    if tag == target and (follows or not own or (len(above) > 1 and not parents))
-                    else standing
-                )
-            elif tag == target:
-                standing = Standing.TARGET
-            elif spell and spell.abnormal:
-                standing = Standing.REMOTE
-            elif len(path) == 2:
-                standing = Standing.BEHAVED
+                standing = self._on_chain(tag, target, active, named)
             else:
-                continue
-            found.append(Suspect(tag, standing, spell, [path]))
-        found.sort(key=lambda each: (each.standing, *self._doubts(each, onset)))
-        if found[0].standing != Standing.ROOT:
+                standing = (
+                    Standing.TARGET if tag == target else Standing.REMOTE if self.abnormal(tag) else Standing.BEHAVED
+                )
+            if standing != Standing.BEHAVED or len(path) == 2:
+                found.append(Suspect(tag, standing, spells[tag], [path]))
+        found.sort(key=lambda suspect: (suspect.standing, *self._doubts(suspect, onset)))
+        if found[0].standing != Standing.ROOT and (found[0].tag != target or target in active):
             found[0] = found[0]._replace(standing=Standing.LIKELIEST)
         return found
 
+    def _on_chain(self, tag: str, target: str, active: dict[str, Spell], named: bool) -> Standing:
+        """A delay is judged given the parents, so it is the tag's own. A new state may only follow theirs."""
+        if active[tag].kind == "late":
+            return Standing.ROOT
+        parents = [parent for parent in self._parents.get(tag, ()) if parent in active and parent != target]
+        if tag == target and (named or parents or active[tag].kind == "new"):
+            return Standing.TARGET
+        sure = active[tag].kind == "new" or any(not self._unjudged(parent) for parent in parents)
+        return Standing.FOLLOWER if parents and sure else Standing.ROOT
+
+    def _unjudged(self, tag: str) -> bool:
+        """That an analog tag without normal data moved is weak evidence."""
+        return tag not in self._model.recorded and not self._log.tags[tag].discrete
+
     def _doubts(self, suspect: Suspect, onset: int) -> tuple[float, ...]:
         """Orders the suspects of one standing."""
-        spell = suspect.spell
-        if spell and spell.abnormal:
-            return (
-                spell.end < onset,
-                spell.start > onset,
-                suspect.tag in self.targets,
-                len(suspect.paths[0]) * (suspect.standing == Standing.REMOTE),
-                spell.start,
-            )
-        return 2, suspect.tag in self._model.recorded, -spell.departure if spell else 0
+        tag, spell = suspect.tag, suspect.spell
+        if not (spell and spell.abnormal):
+            return 2, tag in self._model.recorded, -spell.departure if spell else 0
+        # Without links, the last thing to go wrong before an alarm is the likeliest to have raised it.
+        linked = tag in self._parents.get(suspect.paths[0][:2][-1], ())
+        order = (len(suspect.paths[0]), spell.due) if linked else (len(self._spells), abs(onset - spell.due))
+        return spell.end < onset, tag in self.targets, self._unjudged(tag), spell.due > onset, *order
 
     def _rank(self, named: bool) -> list[Suspect]:
-        """By standing, then by how many targets each accounts for, and then by when it began."""
+        """By standing, with each target's best before any one's second, and then by targets explained and onset."""
         merged: dict[str, tuple[Suspect, int]] = {}
         for target in self.targets:
-            for place, suspect in enumerate(self._suspects(target, named)):
-                if named and suspect.tag in self.targets and suspect.tag != target:
-                    continue
+            own = [each for each in self._suspects(target, named) if each.standing != Standing.TARGET]
+            for place, suspect in enumerate(own):
                 if earlier := merged.get(suspect.tag):
                     best, place = min(earlier, (suspect, place), key=lambda pair: (pair[0].standing, pair[1]))
                     suspect = best._replace(paths=[*earlier[0].paths, *suspect.paths])
                 merged[suspect.tag] = suspect, place
+        linked = {tag for link in self._model.links for tag in link}
 
         def order(suspect: Suspect, place: int) -> tuple[int, ...]:
             start = suspect.spell.start if suspect.spell and suspect.spell.abnormal else self._log.end
-            alone = all(len(path) == 1 for path in suspect.paths)
-            return (
-                max(suspect.standing, Standing.REMOTE) if alone and named else suspect.standing,
-                alone,
-                -len(suspect.paths),
-                place,
-                start,
-            )
+            apart = self._model.complete and suspect.tag not in linked
+            alarm = named and suspect.tag in self.targets and not (suspect.spell and suspect.spell.kind == "late")
+            return apart, alarm, suspect.standing, place, -len(suspect.paths), start
 
-        ranked = sorted(merged.values(), key=lambda pair: order(*pair))
-        return [suspect for suspect, _ in ranked if suspect.standing != Standing.TARGET]
+        return [suspect for suspect, _ in sorted(merged.values(), key=lambda pair: order(*pair))]
