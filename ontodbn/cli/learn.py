@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from ontodbn.cli import learn_cases, options
+from ontodbn.cli.classifier import classifier
 from ontodbn.cli.modes import modes
 from ontodbn.cli.process import learn_process
 from ontodbn.cli.results import showing_progress
@@ -31,6 +32,7 @@ learn.add_command(modes)
 learn.add_command(learn_process)
 learn.add_command(learn_cases.parameters)
 learn.add_command(learn_cases.links)
+learn.add_command(classifier)
 
 
 @learn.command()
