@@ -4,6 +4,7 @@ import io
 import json
 import re
 import runpy
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import numpy as np
@@ -104,6 +105,16 @@ def test_faster_readings_count_once_a_step(unit):
     assert story(unit.monitor().push(faster)) == story(unit.monitor().push(readings))
 
 
+def test_tags_that_are_logged_one_after_another_make_whole_rows(unit):
+    log = simulate(23, "pump", 80).stack().rename_axis(["time", "tag"]).rename("value").reset_index()
+    log["time"] += pd.to_timedelta(log.index % 51 * 100, "ms")
+    log = log[(log.tag != "RoomTemperature") | (log.index % 2 == 1)]  # so every other step is incomplete
+    whole, monitor = unit.monitor().push(log), unit.monitor()
+    assert [name for each in whole for name in each.raised] == ["FeedPump.HeadChanged"]
+    pieces = (log.iloc[start:stop] for start, stop in pairwise([0, *range(3300, 3700, 37), None]))
+    assert story([change for piece in pieces for change in monitor.push(piece)]) == story(whole)
+
+
 def test_a_detector_needs_a_process_that_has_its_tags(files, write):
     assert ontodbn.check(*files) == []
     assert {problem.remedy for problem in ontodbn.check(FOLDER)} == {"run `ontodbn learn process`"}
@@ -134,14 +145,17 @@ def test_a_trace_from_the_command_line_is_stored_once_queried_and_exported(files
     kb, svg = ontodbn.KnowledgeBase(tmp_path / "steam.kb"), tmp_path / "paths.svg"
     for _ in range(2):
         options = "--target", "Delivery", "--kb", kb.path, "--svg", svg, "--json"
-        assert json.loads(run("trace", files[1], "--readings", FOLDER / "strainer.csv", *options).stdout)["paths"][0] == PATH
+        assert (
+            json.loads(run("trace", files[1], "--readings", FOLDER / "strainer.csv", *options).stdout)["paths"][0]
+            == PATH
+        )
     assert "C_Shell" in svg.read_text("utf-8")
     kb.export_rdf(tmp_path / "all.nq")
     (copy := ontodbn.KnowledgeBase(tmp_path / "copy.kb")).import_rdf(tmp_path / "all.nq")
     [stored] = copy.traces.latest()
     assert (stored.origin, copy.traces.get(stored.id)) == ("strainer.csv", kb.traces.get(stored.id))
     links = copy.query("SELECT ?a ?b { [] a odb:Trace ; odb:hasTracedLink [ odb:fromTag ?a ; odb:toTag ?b ] }")
-    assert {(row["a"], row["b"]) for row in links} == set(zip(PATH, PATH[1:]))
+    assert {(row["a"], row["b"]) for row in links} == set(pairwise(PATH))
     assert "C_Steam" in run("query", "traced-roots", "--kb", copy.path).stdout
 
 

@@ -106,7 +106,7 @@ def trace(
     if svg:
         write_file(svg, found.svg().encode(), [], overwrite=True)
     if kb:
-        origin = Path(getattr(readings[0], "origin", readings[0])).name
+        origin = Path(str(getattr(readings[0], "origin", readings[0]))).name
         click.echo(f"Stored as {KnowledgeBase(kb).traces.add(found, origin, model.compiled)}.", err=True)
     if as_json:
         options.print_json(found.to_dict())

@@ -14,7 +14,8 @@ from ontodbn.service.arrivals import Time, instant
 from ontodbn.service.uploads import opened
 from ontodbn.signals.features import Stretch
 from ontodbn.signals.process.blocks import Block
-from ontodbn.signals.process.following import Disturbance, first_in_steps
+from ontodbn.signals.process.following import Disturbance
+from ontodbn.signals.process.pacing import in_steps
 from ontodbn.signals.samples import EARLIEST, LATEST
 from ontodbn.signals.series import SECOND
 from ontodbn.wording import printable
@@ -57,7 +58,7 @@ class Tracing:
 
     def _stored(self, disturbance: Disturbance, start: int | None, end: int | None) -> Block:
         tags, network, memory = disturbance.measurements, disturbance.process.network, dict[object, object]()
-        times, values, cells = [], [], 0
+        parts, cells = [], 0
         with self._kb.database.reading() as connection:
             found = self._kb.readings.find(tags)
             end = min(LATEST if end is None else end, max((each.last for each in found.values()), default=EARLIEST))
@@ -65,13 +66,10 @@ class Tracing:
             for piece in replay(self._kb.readings, connection, found, dict.fromkeys(tags, start), end):
                 if (cells := cells + piece.count * len(tags)) > MOST_CELLS:
                     raise ReadingsError(f"The period holds over {MOST_CELLS:,} readings; choose a shorter one.")
-                stretch = Stretch(piece, memory)
-                times.append(piece.clock("A trace") / SECOND)
-                values.append(np.column_stack([stretch[tag].values for tag in tags]))
-        if not times:
+                parts.append(in_steps(Stretch(piece, memory), tags, network.step, "steps")[1])
+        if not any(len(part.times) for part in parts):
             raise ReadingsError(
                 "No readings of the process are stored for that period; choose another, or send a file."
             )
-        clock = np.concatenate(times)
-        kept = first_in_steps(clock, network.step)[0] if network.step else slice(None)
-        return Block(network.names, np.vstack(values)[kept], clock[kept], dated=True)
+        _, times, values = map(np.concatenate, zip(*parts))
+        return Block(network.names, values, times, dated=True)

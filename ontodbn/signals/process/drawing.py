@@ -12,13 +12,13 @@ from typing import Any
 from ontodbn.wording import printable
 
 Record = dict[str, Any]
-WIDTH, TOP, ROW, PLOT, SCALE = 480, 26, 92, 60, 46  # a row holds a heading and a plot, with its scale on the right
-LANE, MOST_LANES, LONGEST_NAME = 10, 6, 34
+WIDTH, TOP, ROW, PLOT, SCALE = 400, 26, 88, 56, 44  # a row holds a heading and a plot, with its scale on the right
+LANE, MOST_LANES, LONGEST_NAME = 10, 6, 26
 INK, EXPECTED, BAND, ROOT, GREY = "#1d3a57", "#2f7fc1", "#d6e6f5", "#b3261e", "#5b6570"
-DASHED = {"stroke_dasharray": "4 3"}
+DASHED: dict[str, Any] = {"stroke_dasharray": "4 3"}
 
 
-def _tag(name: str, content: str = "", **attributes: object) -> str:
+def _tag(name: str, content: str = "", /, **attributes: object) -> str:
     values = {key.replace("_", "-"): round(v, 1) if isinstance(v, float) else v for key, v in attributes.items()}
     written = "".join(f' {key}="{escape(str(value))}"' for key, value in values.items())
     return f"<{name}{written}>{content}</{name}>"
@@ -60,8 +60,8 @@ def _legend() -> str:
         [
             _line("M6 11h20", INK) + _text("observed", 31, 15),
             _line("M100 11h20", BAND, 10) + _line("M100 11h20", EXPECTED, **DASHED),
-            _text("expected from its causes, ± 2 spreads", 125, 15),
-            _line("M360 4v14", ROOT) + _text("onset", 366, 15),
+            _text("expected ± 2 spreads", 125, 15),
+            _line("M256 4v14", ROOT) + _text("onset", 262, 15),
         ]
     )
 

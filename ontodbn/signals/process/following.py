@@ -4,7 +4,7 @@ Each row's answer rests on the rows up to it alone, and so does not depend on ho
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -20,9 +20,10 @@ from ontodbn.signals.measurements import Measurement
 from ontodbn.signals.process.blocks import GAP_STEPS, Block
 from ontodbn.signals.process.causes import EARLY_ROWS
 from ontodbn.signals.process.detection import SHORTEST_FREEZE
+from ontodbn.signals.process.pacing import in_steps
 from ontodbn.signals.process.process import Process
 from ontodbn.signals.process.traces import Trace
-from ontodbn.signals.series import SECOND, hold
+from ontodbn.signals.series import hold
 
 # A disturbance begins when this many of the recent rows are flagged: enough to tell it from false alarms and from a
 # sensor that has just died. It ends when none is.
@@ -68,11 +69,11 @@ class Disturbance(Feature):
         count, width = stretch.readings.count, len(self.sources)
         nothing = _Rows(np.empty(0, int), np.empty(0), np.empty((0, width)), np.empty((0, width), int))
         past, state, last = stretch.memory.get(self, (nothing, _State(), (np.nan, np.zeros(width, bool))))
-        rows, steps, times = self._due(stretch, past)
-        values = np.vstack([past.values, np.column_stack([stretch[tag].values[rows] for tag in self.sources])])
-        steps, times, old = np.append(past.steps, steps), np.append(past.times, times), len(past.steps)
+        rows, new = in_steps(stretch, self.sources, self.process.network.step, (self, "steps"))
+        (steps, times, values), old = map(np.concatenate, zip(past, new)), len(past.steps)
         whole = _Rows(steps, times, values, _repeats(values, past.repeats))
-        roots, changes, start = np.full(len(steps), np.nan), [(-1, state.trace)], 0
+        roots, start = np.full(len(steps), np.nan), 0
+        changes: list[tuple[int, Trace | None]] = [(-1, state.trace)]
         gaps = np.flatnonzero(np.diff(steps) > GAP_STEPS) + 1
         for start, stop in pairwise([0, *gaps.tolist(), len(steps)] if len(rows) else []):
             run, state = _Rows(*(each[start:stop] for each in whole)), _State() if start else state
@@ -89,21 +90,11 @@ class Disturbance(Feature):
 
         def words(row: int) -> str:
             if np.isnan(root := roots[latest[row]]):
-                return f"the process needs {RECENT} rows of readings in a row, at the pace at which it was learned"
+                return f"the process needs {RECENT} rows without a gap, at the pace at which it was learned"
             trace = traced(row) if root != CALM else None
             return _in_words(trace) if trace else "the process runs normally"
 
-        return Followed(roots[latest], rows, words, heard=heard[latest], traced=traced)
-
-    def _due(self, stretch: Stretch, past: _Rows) -> tuple[Array, Array, Array]:
-        """The first row with a new reading in each of the process's steps, with its step and its time."""
-        rows, clock = np.arange(stretch.readings.count)[stretch.fresh(self.sources)], stretch.readings.times
-        steps = np.arange(len(rows)) + (past.steps[-1] + 1 if len(past.steps) else 0)
-        times = steps if clock is None else clock[rows] / SECOND
-        if clock is None or not (step := self.process.network.step):
-            return rows, steps, times
-        first, steps = first_in_steps(times, step, past.steps)
-        return rows[first], steps[first], times[first]
+        return Followed(roots[latest], np.unique(rows), words, heard=heard[latest], traced=traced)
 
     @cached_property
     def _longest_repeats(self) -> Array:
@@ -142,12 +133,6 @@ class Disturbance(Feature):
                 roots[row] = names.index(state.trace.root)
         roots[: RECENT - 1][roots[: RECENT - 1] == CALM] = np.nan
         return roots, changes, state
-
-
-def first_in_steps(times: Array, step: float, before: Sequence[int] | Array = ()) -> tuple[Array, Array]:
-    """Which times are the first in their step, and each one's step. Steps start early, since clocks jitter."""
-    steps = np.floor(times / step + 0.25).astype(int)
-    return np.diff(steps, prepend=before[-1] if len(before) else steps[:1] - 1) > 0, steps
 
 
 def _repeats(values: Array, known: Array) -> Array:

@@ -17,7 +17,7 @@ class Aim(Given):
 
 
 class Period(Aim):
-    start: Word | None = Field(None, examples=["2026-03-14T08:00:00"])
+    start: Word | None = Field(default=None, examples=["2026-03-14T08:00:00"])
     end: Word | None = None
 
 
