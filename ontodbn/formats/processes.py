@@ -19,6 +19,7 @@ from ontodbn.signals.process.switches import Switches
 
 BASE = "https://w3id.org/ontodbn/processes#"
 HEADING = "A process's normal running, written by ontodbn. Learning again replaces this file."
+BLANK = " "  # an empty cell would be written in quotes
 INTERCEPT = "(Intercept)"
 
 
@@ -52,8 +53,12 @@ def _gaussian(network: Network) -> Description:
 
 
 def _switching(model: Switches) -> Description:
-    tags: list[Sequence[object]] = [(tag, state, "", "") for tag, states in model.states.items() for state in states]
-    tags += [(tag, "", *span) for tag, span in model.ranges.items()] + [(tag, "", "", "") for tag in model.free]
+    tags: list[Sequence[object]] = [
+        (tag, state, BLANK, BLANK) for tag, states in model.states.items() for state in states
+    ]
+    tags += [(tag, BLANK, *span) for tag, span in model.ranges.items()] + [
+        (tag, BLANK, BLANK, BLANK) for tag in model.free
+    ]
     stays = [
         (1 + [each.tag for each in model.limits[:k]].count(limit.tag), limit.tag, limit.state, limit.longest, *given)
         for k, limit in enumerate(model.limits)

@@ -1,6 +1,8 @@
 """Rows of a process's tags as plain arrays."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +28,7 @@ class Block:
         """The values of these tags, blank where the block lacks one."""
         values = self.values
         if tuple(tags) != self.tags:
-            places = {tag: place for place, tag in enumerate(self.tags)}
+            places = {name: self.tags.index(tag) for tag, name in matched(self.tags, tags).items()}
             values = np.column_stack([values, np.full(len(values), np.nan)])[:, [places.get(tag, -1) for tag in tags]]
         return np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
 
@@ -42,6 +44,18 @@ class Block:
             return []
         steps = np.diff(self.times)
         return [int(row) + 1 for row in np.flatnonzero((steps > GAP_STEPS * step) | (steps < 0))]
+
+
+def matched(found: Collection[str], known: Collection[str]) -> dict[str, str]:
+    """Each found tag under its known name, whatever its letter case or unit in brackets, or else under its own."""
+
+    def plain(tag: str) -> str:
+        return re.sub(r"\s+(\[.*\]|\(.*\))$", "", tag.strip()).casefold()
+
+    lacking, spare = set(known).difference(found), set(found).difference(known)
+    names = {plain(tag): tag for tag in lacking}
+    counts = Counter(map(plain, [*lacking, *spare]))
+    return {tag: names.get(plain(tag), tag) if tag in spare and counts[plain(tag)] == 2 else tag for tag in found}
 
 
 def windows(values: Floats, lags: int, gaps: Sequence[int] = ()) -> Floats:

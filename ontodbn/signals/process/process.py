@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ontodbn.errors import QueryError, ReadingsError, sentence_end, suggest
-from ontodbn.signals.process.blocks import Block, Floats, Mask
+from ontodbn.signals.process.blocks import Block, Floats, Mask, matched
 from ontodbn.signals.process.causes import ABNORMAL, EARLY_ROWS, Inquiry, episode
 from ontodbn.signals.process.detection import CLIP, alarms, frozen, white_limits
 from ontodbn.signals.process.gaussian import Gaussian
@@ -99,7 +99,7 @@ class Process:
 
     def _values(self, block: Block) -> Floats:
         names = self.network.names
-        if set(names).isdisjoint(block.tags):
+        if set(names).isdisjoint(matched(block.tags, names).values()):
             raise ReadingsError(f"The table has none of the process's tags; name its columns like {names[0]}.")
         return self.gaussian.standardised(block)
 

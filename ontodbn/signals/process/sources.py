@@ -125,16 +125,23 @@ def _header_score(cells: list[str]) -> float:
     return width + bonus if words >= 0.5 else width / 2
 
 
-def _with_joined_headings(grid: Grid) -> Grid:
-    """Where headings repeat and further rows of words tell them apart, a tag's name is all of them."""
+def _further_headings(grid: Grid) -> list[list[str]]:
+    """The rows of words between the header and the first readings, such as units."""
 
     def is_heading(row: list[str]) -> bool:
-        return all(_is_word(cell) and cell.casefold() not in STATES for cell in row if cell)
+        return not any(re.match(FIGURE, cell) or has_date(cell) or cell.casefold() in STATES for cell in row)
 
+    rows = list(takewhile(is_heading, grid.sample))
+    return rows if len(rows) < len(grid.sample) else []
+
+
+def _with_joined_headings(grid: Grid) -> Grid:
+    """Where headings repeat and further rows of words tell them apart, a tag's name is all of them."""
+    grid = replace(grid, headings=[re.sub(r"\s*[\r\n]\s*", " ", heading) for heading in grid.headings])
     if len(set(grid.headings)) == len(grid.headings):
         return grid
     above = [row for row in grid.titles if len(row) == len(grid.headings) and all(row[1:])]
-    rows = [*above, grid.headings, *takewhile(is_heading, grid.sample)]
+    rows = [*above, grid.headings, *_further_headings(grid)]
     names = [JOINT.join(filter(None, parts)) for parts in zip(*rows)]
     if len(set(names)) < len(names):
         return grid
@@ -145,10 +152,10 @@ def _wide_tags(export: Export, grid: Grid) -> dict[str, bool]:
     """Each tag, and whether its values are words."""
     places = reading_places(export, grid)
     doubtful = [place for place in places if not any(re.match(FIGURE, row[place]) for row in grid.sample)]
-    counts = np.zeros((len(grid.headings), 2))
+    counts, skipped = np.zeros((len(grid.headings), 2)), len(_further_headings(grid))
     for part in grid.parts[:: max(len(grid.parts) // 4, 1)] if doubtful else ():
         for place, cells in part(dict.fromkeys(doubtful, False))[0].items():
-            counts[place] += [each.sum() for each in _words(cells)]
+            counts[place] += [each.sum() for each in _words(cells[skipped:])]
     return {grid.headings[place].strip(): bool(counts[place, 0] > TEXT_SHARE * counts[place, 1]) for place in places}
 
 

@@ -1,6 +1,7 @@
 """A process of on/off signals put to work on new logs, with the same results as a Gaussian one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from ontodbn.errors import QueryError, ReadingsError, sentence_end, suggest
 from ontodbn.jit import Array
 from ontodbn.signals.exports.times import PLAUSIBLE
-from ontodbn.signals.process.blocks import Block, Mask
+from ontodbn.signals.process.blocks import Block, Mask, matched
 from ontodbn.signals.process.logs import OFF, ON, Log, log_of_block, read_log
 from ontodbn.signals.process.sources import open_table
 from ontodbn.signals.process.suspects import Search, Standing, Suspect
@@ -69,6 +70,8 @@ class SwitchProcess:
             with open_table(source) as table:
                 log = read_log(table.pieces())
                 rows = table.row_times() if log.timed else None
+        spelt = matched(log.tags, self.network.names)
+        log = replace(log, tags={spelt[tag]: changes for tag, changes in log.tags.items()})
         if log.tags.keys().isdisjoint(names := self.network.names):
             raise ReadingsError(f"{log.origin}: no tag is one of the process's; name them like {names[0]}.")
         if log.timed != self.network.timed and self.network.limits:
