@@ -99,6 +99,12 @@ def test_the_monitor_follows_one_fault_after_another_however_readings_are_cut(un
     assert story([change for piece in pieces for change in monitor.push(piece)]) == story(whole)
 
 
+def test_a_root_gives_way_when_it_mends_while_another_fault_lasts(unit):
+    readings = joined(simulate(25, "pump", 200), simulate(25, "strainer", 500)[200:])
+    raised = [name for each in unit.monitor().push(readings) for name in each.raised]
+    assert (raised[0], raised[-1]) == ("FeedPump.HeadChanged", "HeaterC.SteamFlowChanged")
+
+
 def test_faster_readings_count_once_a_step(unit):
     readings = simulate(23, "boiler")
     faster = readings.resample("20s").ffill()

@@ -30,6 +30,7 @@ from ontodbn.signals.series import hold
 RECENT, FLAGGED = 12, 10
 REMEMBERED = 300  # rows, which outlast the memory of the control charts
 TRACED = 120  # rows in a trace, and between later looks at a disturbance that lasts
+MENDED = 1.5  # spreads, as a root mean square
 CALM = -1
 
 
@@ -125,7 +126,7 @@ class Disturbance(Feature):
                 if early or step // TRACED != run.steps[row - 1] // TRACED:
                     part = slice(max(row + 1 - TRACED, 0), row + 1)
                     new = self.process.trace(Block(names, run.values[part], run.times[part], dated=dated))
-                    if early or not state.trace or not new.root or state.trace.root not in new.causes[:3]:
+                    if early or not state.trace or _supersedes(new, state.trace):
                         state = state._replace(trace=new if new.root else None)
             if state.trace is not before.trace:
                 changes.append((row, state.trace))
@@ -133,6 +134,14 @@ class Disturbance(Feature):
                 roots[row] = names.index(state.trace.root)
         roots[: RECENT - 1][roots[: RECENT - 1] == CALM] = np.nan
         return roots, changes, state
+
+
+def _supersedes(new: Trace, old: Trace) -> bool:
+    """Late in a fault its effects outrank its origin, so a root stands until it behaves normally again."""
+    if not new.root or not old.root or old.root in new.causes[:3]:
+        return False
+    observed, expected, spread = new.trend(old.root)
+    return bool(np.mean(((observed - expected) / spread)[-EARLY_ROWS:] ** 2) < MENDED**2)
 
 
 def _repeats(values: Array, known: Array) -> Array:
