@@ -179,3 +179,15 @@ def test_the_lathe_logs(shared):
         log, times = pd.read_csv(next(run.glob("*.csv"))), json.loads((run / "causes.json").read_text())
         trace = process.trace(log[log.time_s <= times["diagnosis_at"]], truth["alarms"])
         assert trace.causes[0] in truth["manipulatedVars"]
+
+
+def test_headings_and_cells_as_users_write_them():
+    process, log = ontodbn.learn.process(valve(0), VALVE), valve(1, True)
+    for heading in ("TIME_S", "Time"):
+        spelt = log.rename(columns={"time_s": heading}).assign(tag=log.tag.str.upper())
+        assert process.trace(spelt, "Jam").ranking == process.trace(log, "Jam").ranking
+    frame = tank(0).rename(columns={"Feed": "TSS"})
+    assert block_of(frame).tags == block_of(frame[::-1]).tags == tuple(frame)
+    for dress in ("{:.2f} m", "({:.2f})", "{:.2f}-"):
+        with pytest.raises(ontodbn.OntodbnError, match=r"Level reads .* write bare numbers"):
+            block_of(frame.assign(Level=frame.Level.abs().map(dress.format)))

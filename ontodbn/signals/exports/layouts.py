@@ -161,7 +161,7 @@ def _timed(grid: Grid, plain: list[str], clocks: list[int], columns: list[Column
         times = dated[:1]
     heading = _TIME.fullmatch(plain[times[0]]) if times else None
     # "Times" and "dates" are not in seconds.
-    unit = heading[1] if heading and re.search(r"[\W_][a-z]", grid.headings[times[0]].strip()) else None
+    unit = heading[1] if heading and re.search(r"(?i)[\W_][a-z]", grid.headings[times[0]].strip()) else None
     return Layout(columns, times, unit)
 
 
@@ -214,15 +214,15 @@ def unknown_headings(grid: Grid, wanted: Wanted) -> list[str]:
 
 
 def is_clock(heading: str) -> bool:
-    """Whether a heading names times, or a count of time or of rows."""
-    plain = _plain(heading)
+    """Whether a heading names times, or a count of time or of rows. TS and TSH are instruments."""
+    plain = "" if re.fullmatch("TS[A-Z]?", heading.strip()) else _plain(heading)
     return bool(_TIME.fullmatch(plain) or re.fullmatch("(second|minute|hour|day|sample|row)s?|index", plain))
 
 
 def reading_places(export: Export, grid: Grid) -> list[int]:
     """The columns of a wide table that hold readings: all but its times, row numbers and flags of quality."""
     plain = list(map(_plain, grid.headings))
-    clocks = _clocks(export, grid, plain, len(plain))
+    clocks = _clocks(export, grid, [""] * len(plain), len(plain))
 
     def qualifies(place: int) -> bool:
         cells = [row[place] for row in grid.sample]

@@ -24,6 +24,8 @@ from ontodbn.signals.series import Readings
 
 JOINT = " | "  # between the rows of a heading that has several
 FIGURE = r"^[-+−]?[\d.,'’ ]*\d[.,]?([eE][-+]?\d+)?$"
+DRESSED = r"\(?[-+]?\d+([.,]\d+[^\d.,]+|\)|-)"  # a number with a unit, or with its sign as accountants write it
+BEFORE_SERIALS = 30_000  # a spreadsheet's dates lie above
 TEXT_SHARE = 0.9  # of a tag's cells; with fewer words, they are bad readings among numbers
 _NOTHING = Wanted([], [])
 
@@ -58,7 +60,12 @@ class Table:
     def pieces(self) -> Iterator[Readings]:
         """In time order, with tags of numbers as series, and those of words as labels."""
         records = [Record(self.export, self.grid, layout, self.wanted, True) for layout in self.layouts]
-        return read_records(self.export.origin, records, self.wanted, False)
+        for piece in read_records(self.export.origin, records, self.wanted, False):
+            for tag, series in piece.series.items():
+                odd = [reason for reason in series.rejected.values() if re.fullmatch(f"reads '{DRESSED}'", reason)]
+                if len(odd) > max(1, len(series.values) / 100):  # as blanks, they would bend the model unseen
+                    raise ReadingsError(f"{piece.origin}: {tag} {odd[0]}; write bare numbers, such as -1.5.")
+            yield piece
 
     def row_times(self) -> Array | None:
         """The time of each row as it stands in a frame, which the pieces have sorted and merged."""
@@ -91,8 +98,16 @@ def open_table(source: Any) -> Iterator[Table]:
         if not is_text:
             raise ReadingsError(f"{export.origin}: no column holds readings; give each tag a column with its name.")
         wanted = _Everything([tag for tag in is_text if not is_text[tag]], list(filter(is_text.get, is_text)), long)
-        layouts = find_layouts(export, grid, wanted)
+        layouts = [_in_seconds(grid, layout) for layout in find_layouts(export, grid, wanted)]
         yield Table(export, grid, layouts, wanted, long or len(layouts) > 1)
+
+
+def _in_seconds(grid: Grid, layout: Layout) -> Layout:
+    """Small numbers under a heading of time count seconds, so that it is known how long each value held."""
+    cells = [row[place] for row in grid.sample for place in layout.times]
+    small = cells and all(re.fullmatch(r"\d+(\.\d+)?", cell) and float(cell) < BEFORE_SERIALS for cell in cells)
+    counts = small and (layout.tags is not None or len(set(cells)) == len(cells))
+    return replace(layout, time_unit=layout.time_unit or "s") if counts else layout
 
 
 def _plain_frame(source: Any) -> Any:
@@ -172,4 +187,4 @@ def _long_tags(grid: Grid) -> dict[str, bool]:
 def _words(cells: Any) -> tuple[Array, Array]:
     """Which cells hold words, and which hold anything."""
     given = filled(cells)
-    return given & ~matching(as_text(cells), FIGURE), given
+    return given & ~matching(as_text(cells), f"{FIGURE}|^{DRESSED}$"), given

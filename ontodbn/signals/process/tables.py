@@ -34,11 +34,13 @@ def plain_block(frame: Any) -> Block | None:
         return frame
     if not hasattr(frame, "iloc") or frame.ndim != 2 or frame.columns.nlevels > 1 or not frame.columns.is_unique:
         return None
-    from ontodbn.signals.exports.layouts import is_clock
+    from ontodbn.signals.exports.layouts import Wanted, is_clock
     from ontodbn.signals.exports.times import PLAUSIBLE
 
     kinds = [kind.kind for kind in frame.dtypes]
     if not set(kinds) <= set("fiubMm") or frame.index.dtype.kind not in "fiuMm":
+        return None
+    if Wanted([], []).is_long(list(map(str, frame.columns))):
         return None
     clocks = [name for name, kind in zip(frame.columns, kinds) if kind in "Mm" or is_clock(str(name))]
     indexed = frame.index.dtype.kind in "Mm" or is_clock(str(frame.index.name))
