@@ -46,8 +46,8 @@ class Process:
         if target is not None and str(target) not in names:
             raise QueryError(f"The process has no tag {target}; {sentence_end(suggest(target, names))}")
         observed, gaps = self._values(block), block.gaps()
-        if not len(observed):
-            raise ReadingsError("The table has no rows; give the readings from around the fault.")
+        if np.isnan(observed).all():
+            raise ReadingsError("The table has no rows with readings; give the readings from around the fault.")
         dead = self._dead(observed, gaps)
         values = np.where(dead, np.nan, observed)
         window = gaussian.windows(values, gaps)

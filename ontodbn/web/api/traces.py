@@ -22,7 +22,7 @@ class Period(Aim):
 
 
 class FileOptions(Aim):
-    name: Word = "The upload"
+    name: Word = "upload"
     date_order: DateOrder | None = None
     decimal: Decimal | None = None
     time_column: Word | None = None
