@@ -8,6 +8,7 @@ import click
 from ontodbn.cli import learn_cases, options
 from ontodbn.cli.classifier import classifier
 from ontodbn.cli.modes import modes
+from ontodbn.cli.process import learn_process
 from ontodbn.cli.results import showing_progress
 from ontodbn.errors import QueryError, ReadingsError
 from ontodbn.learn import detectors as fit_detectors
@@ -28,6 +29,7 @@ def learn() -> None:
 
 
 learn.add_command(modes)
+learn.add_command(learn_process)
 learn.add_command(learn_cases.parameters)
 learn.add_command(learn_cases.links)
 learn.add_command(classifier)

@@ -13,12 +13,14 @@ import numpy as np
 from ontodbn.bayes import Network, Posteriors
 from ontodbn.compiler.assets import Plant
 from ontodbn.compiler.detectors import Declaration, detector_problems, read_detector
+from ontodbn.compiler.disturbances import Disturbances
 from ontodbn.compiler.elements import Element
 from ontodbn.compiler.features import Features
 from ontodbn.compiler.links import Link, merge, read_link
 from ontodbn.compiler.overrides import Overrides
 from ontodbn.compiler.parameters import Jacobian
 from ontodbn.compiler.parts import Parts
+from ontodbn.compiler.processes import LINK_RULES, has_processes, read_link_rules, read_processes
 from ontodbn.compiler.tasks import Tasks
 from ontodbn.compiler.terms import Term, read_term
 from ontodbn.compiler.variables import Grounding
@@ -26,6 +28,9 @@ from ontodbn.errors import ModelError, Problem, Problems, QueryError, sentence_e
 from ontodbn.jit import Array
 from ontodbn.ontology import ODB, Ontology, Resource, Value, apply_rules, run_checks, unapplied_axioms
 from ontodbn.signals.detectors import Detector
+from ontodbn.signals.process.following import Disturbance
+from ontodbn.signals.process.network import Network as ProcessNetwork
+from ontodbn.signals.process.switches import Switches
 from ontodbn.wording import listing
 
 
@@ -71,8 +76,17 @@ class Compiled:
         return self.plant.ontology
 
     @cached_property
+    def processes(self) -> dict[Resource, ProcessNetwork | Switches]:
+        return self.part_of.processes if self.part_of else read_processes(self.ontology)
+
+    @cached_property
     def detectors(self) -> list[Detector]:
         return [detector for declaration in self.declarations for detector in declaration.copies]
+
+    @cached_property
+    def disturbances(self) -> dict[str, Disturbance]:
+        """The processes that detectors follow, by name."""
+        return {last.name: last for each in self.detectors if isinstance(last := each.inputs[-1], Disturbance)}
 
     @cached_property
     def detector_named(self) -> dict[str, Detector]:
@@ -210,6 +224,10 @@ def translate(
             failures.setdefault((term, re.sub(rf"\b{re.escape(plant.name(asset))}\b", "", str(error))), error)
     problems.add(*(problem for error in failures.values() for problem in error.problems))
     problems.add(*overrides.outdated())
+    with problems:
+        read_processes(ontology)
+        for kind in LINK_RULES:
+            read_link_rules(ontology, kind)
     declarations = _read_detectors(plant, terms, problems)
     tasks = Tasks(plant, terms, overrides, problems)
     if review:
@@ -244,19 +262,20 @@ def _read_links(
 
 def _read_detectors(plant: Plant, terms: dict[Value, Term], problems: Problems) -> list[Declaration]:
     features, declarations = Features(plant), []
+    disturbances = Disturbances(plant.ontology, features)
     for node in plant.ontology.instances(ODB.Sensor):
         with problems:
             features.read_sensor(node)
     for node in sorted(plant.ontology.instances(ODB.Detector), key=str):
         with problems:
-            if declaration := read_detector(plant, terms, features, node):
+            if declaration := read_detector(plant, terms, features, disturbances, node):
                 declarations.append(declaration)
     problems.add(*detector_problems(plant.ontology, declarations))
     return declarations
 
 
 def _shape_problems(ontology: Ontology, grounding: Grounding, problems: Problems) -> Iterable[Problem]:
-    if not grounding.copies and not problems.errors:
+    if not grounding.copies and not problems.errors and not has_processes(ontology):
         remedy = "declare faults and symptoms, and at least one asset of a class that they apply to"
         yield Problem(listing(list(ontology.files)), "the model", "has no variables", remedy)
     for cycle in grounding.cycles():

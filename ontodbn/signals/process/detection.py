@@ -13,6 +13,7 @@ TYPICAL_LIMIT = 4.0
 SHORT = 60  # rows, below which a record has hardly seen how far slow tags roam
 CLIP = 5.0  # so that one wild reading is soon forgotten
 SHORTEST_FREEZE = 8
+CHARTS = 6
 
 
 def smoothed(values: Floats, weight: float) -> Floats:
