@@ -254,3 +254,11 @@ def test_tennessee_eastman(shared):
     for fault, tags in listed.items():
         trace = process.trace(read(f"val/d{fault:02}_te"))
         assert trace.causes[0] in tags.split() and trace.onset == 160 and not trace.sensors
+
+
+def test_stray_false_alarms_are_no_fault_but_one_wild_row_is(normal):
+    process, runs = learn.process(normal), [plant(2000, seed) for seed in range(20, 30)]
+    assert sum(process.flags(run).any() for run in runs) >= 8
+    assert sum(bool(process.trace(run).causes) for run in runs) <= 2
+    runs[0].loc[700, "Heat"] += 12
+    assert process.trace(runs[0]).onset == 700

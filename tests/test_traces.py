@@ -199,7 +199,7 @@ def test_the_api_and_the_pages_trace_files_and_periods(served):
     assert "&lt;b&gt;.csv" in page
     assert "notes.csv" in visitor.send("/traces/file", 422, file=(io.BytesIO(b""), "notes.csv"))
     blank = (simulate(0) * np.nan).to_csv()
-    assert "no rows with readings" in client.post("/api/traces", data=blank, content_type="text/csv").json["error"]
+    assert "no readings of the process" in client.post("/api/traces", data=blank, content_type="text/csv").json["error"]
     assert 'href="/traces"' in visitor.read("/")
 
 

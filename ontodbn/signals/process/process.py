@@ -135,4 +135,12 @@ class Process:
         if found is None:
             worst = int(np.nan_to_num(np.abs(residuals)).max(1).argmax())
             return None, slice(worst, min(worst + EARLY_ROWS, len(flags)))
-        return found.start, slice(max(found.start - LEAD, 0), min(found.start + EARLY_ROWS, found.stop))
+        rows = slice(max(found.start - LEAD, 0), min(found.start + EARLY_ROWS, found.stop))
+        return None if self._is_chance(flags, residuals, found) else found.start, rows
+
+    def _is_chance(self, flags: Mask, residuals: Floats, found: slice) -> bool:
+        """Whether the alarms have ended, and are no more and no larger than those of a normal run of this length."""
+        rate = self.network.false_alarm_rate
+        largest = np.sqrt(2 * np.log(residuals.size / rate))
+        stray = flags.sum() <= rate * len(flags) and not (np.abs(residuals[found]) > max(largest, CLIP)).any()
+        return bool(stray and found.stop < len(flags))
