@@ -52,6 +52,7 @@ def test_each_alarm_is_traced_to_the_switch_behind_it(shape):
     assert trace.causes[:2] == ["IsOpen", "OilOk"]
     assert trace.paths == [["IsOpen", "Jam"], ["OilOk", "LowOil"]]
     assert trace.times[trace.onset] == 300
+    assert "Fire is no tag" in process.trace(shape(valve(3, True)), ["Jam", "Fire"]).conclusion
     assert process.trace(shape(valve(3, True))).causes[:2] == ["IsOpen", "OilOk"]
     assert [series[-1] for series in trace.trend("IsOpen")] == [0, 1, 0]
 
@@ -60,6 +61,14 @@ def test_a_log_gets_a_flag_for_each_of_its_own_rows():
     process, log = ontodbn.learn.process([valve(0), valve(1)], VALVE), valve(2, True).sample(frac=1, random_state=0)
     assert process.flags(log).tolist() == (log.time_s >= 305).tolist()
     assert process.trace(valve(2)).onset is None
+
+
+def test_a_switch_that_stood_wrong_throughout_comes_after_one_that_changed():
+    def with_door(log, shut):
+        return pd.concat([pd.DataFrame([(0, "Shut", shut)], columns=log.columns), log])
+
+    process = ontodbn.learn.process(with_door(valve(0), "yes"), [*VALVE, ("Shut", "OilOk")])
+    assert process.trace(with_door(valve(1, True), "no"), "LowOil").causes == ["OilOk", "Shut"]
 
 
 def test_links_and_new_text_states_need_no_graph():

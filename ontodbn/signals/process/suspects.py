@@ -44,9 +44,15 @@ class Search:
         odd = [
             tag for tag in self._spells if self.abnormal(tag) and (tag in self._model.names or not self._model.complete)
         ]
+        odd = self._changed(odd)
         odd = [tag for tag in odd if any(spell.end == self._log.end for spell in self.abnormal(tag))] or odd
         below = {tag: self._upward(tag, odd.__contains__) for tag in odd}
         return [tag for tag in odd if all(tag not in below[other] or other in below[tag] for other in odd)]
+
+    def _changed(self, tags: list[str]) -> list[str]:
+        """What stood wrong throughout the run, as a bridged switch does, counts only if nothing else went wrong."""
+        standing = {tag for tag in tags if self._log.tags[tag].ticks[-1] == self._log.ticks[0]}
+        return [tag for tag in tags if tag not in standing or self.abnormal(tag)[-1].kind == "late"] or tags
 
     def onset(self, target: str) -> int:
         """When a target last went wrong, or else last changed."""
@@ -83,6 +89,7 @@ class Search:
             for tag, spell in spells.items()
             if spell and spell.abnormal and spell.end >= onset and (spell.kind != "late" or spell.start <= onset)
         }
+        active = {tag: active[tag] for tag in (*self._changed([*active.keys() - {target}]), target) if tag in active}
         chain, found = self._upward(target, active.__contains__), []
         for tag, path in (above | chain).items():
             if tag in chain and tag in active:
@@ -135,9 +142,11 @@ class Search:
         linked = {tag for link in self._model.links for tag in link}
 
         def order(suspect: Suspect, place: int) -> tuple[int, ...]:
-            start = suspect.spell.start if suspect.spell and suspect.spell.abnormal else self._log.end
+            start = suspect.spell.due if suspect.spell and suspect.spell.abnormal else self._log.end
             apart = self._model.complete and suspect.tag not in linked
             alarm = named and suspect.tag in self.targets and not (suspect.spell and suspect.spell.kind == "late")
-            return apart, alarm, suspect.standing, place, -len(suspect.paths), start
+            # Where nobody named the targets, a fault's later effects count among them, so time decides.
+            turn = (place, -len(suspect.paths)) if named else ()
+            return apart, alarm, suspect.standing, *turn, start
 
         return [suspect for suspect, _ in sorted(merged.values(), key=lambda pair: order(*pair))]

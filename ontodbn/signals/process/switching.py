@@ -36,9 +36,9 @@ class SwitchProcess:
         network, log = self.network, self._read(frame)[0]
         targets = [] if target is None else [target] if isinstance(target, str) else list(map(str, target))
         known = list(dict.fromkeys([*network.names, *log.tags]))
-        for tag in targets:
-            if tag not in known:
-                raise QueryError(f"The process has no tag {tag}; {sentence_end(suggest(tag, known))}")
+        strange, targets = [tag for tag in targets if tag not in known], [tag for tag in targets if tag in known]
+        if strange and not targets:
+            raise QueryError(f"The process has no tag {strange[0]}; {sentence_end(suggest(strange[0], known))}")
         search = Search(network, log, targets)
         suspects = search.suspects[:MOST_CAUSES]
         roots = [each for each in suspects if each.standing <= Standing.LIKELIEST] or suspects[:1]
@@ -55,6 +55,7 @@ class SwitchProcess:
             target=paths[0][-1] if paths else next(iter(targets), None),
             onset=min((row for row in onsets if row is not None), default=None),
             sensors=[],
+            strangers=tuple(strange),
             unoriented=[step for step in steps if {step, step[::-1]}.intersection(network.undirected)],
             tags=shown,
             times=log.ticks / (SECOND if log.timed else 1),

@@ -44,6 +44,7 @@ class Trace:
     dated: bool = field(repr=False)
     flags: Mask = field(repr=False)
     trends: Trend = field(repr=False)  # a column for each tag
+    strangers: tuple[str, ...] = ()  # targets that are no tags, such as another unit's alarms
 
     @property
     def causes(self) -> list[str]:
@@ -64,6 +65,7 @@ class Trace:
     @property
     def conclusion(self) -> str:
         sentences = [f"The sensor {tag} is stuck, and was left out." for tag in self.sensors]
+        sentences += [f"{tag} is no tag of this process, and was not traced." for tag in self.strangers]
         first = next((cause for cause in self.ranking if cause.tag not in self.sensors), None)
         if self.onset is None or first is None:
             return " ".join([*sentences, f"The process {'otherwise ' if sentences else ''}ran normally."])
