@@ -27,12 +27,12 @@ def write(path: Path, rows: int) -> None:
             file.writelines(f"{time},{line}\n" for time, line in zip(times.astype(str), lines))
 
 
-def learn(path: Path) -> float:
-    return seconds(ontodbn.learn.process, path)
+def learn(path: Path, repeats: int = 3) -> float:
+    return min(seconds(ontodbn.learn.process, path) for _ in range(repeats))
 
 
-def read(path: Path) -> float:
-    return seconds(pd.read_csv, path)
+def read(path: Path, repeats: int = 3) -> float:
+    return min(seconds(pd.read_csv, path) for _ in range(repeats))
 
 
 def main(rows: int = 500_000) -> None:
@@ -40,7 +40,8 @@ def main(rows: int = 500_000) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for count in (rows, 10 * rows):
             write(path := Path(folder) / "normal.csv", count)
-            reading, learning = in_own_process(read, path) if count == rows else None, in_own_process(learn, path)
+            reading = in_own_process(read, path) if count == rows else None
+            learning = in_own_process(learn, path, 3 if reading else 1)
             assert learning
             (spent, peak), base = learning, reading and reading[0]
             cells = (duration(base), duration(spent), f"{spent / base:.2f}") if base else ("", duration(spent), "")

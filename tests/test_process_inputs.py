@@ -10,6 +10,7 @@ import pytest
 import ontodbn
 from ontodbn.formats import process_turtle
 from ontodbn.learn.processes.graphs import read_graph
+from ontodbn.learn.processes.moments import LAGS, Moments
 from ontodbn.signals.process.tables import block_of
 
 CHAIN = [("Feed", "Level"), ("Level", "Flow")]
@@ -200,3 +201,13 @@ def test_headings_and_cells_as_users_write_them():
     for dress in ("{:.2f} m", "({:.2f})", "{:.2f}-"):
         with pytest.raises(ontodbn.OntodbnError, match=r"Level reads .* write bare numbers"):
             block_of(frame.assign(Level=frame.Level.abs().map(dress.format)))
+
+
+def test_streamed_moments_are_those_of_the_lagged_table():
+    frame, moments = tank(0), Moments(np.ones(3))
+    moments.add(frame.to_numpy()[:100])
+    moments.add(frame.to_numpy()[100 - LAGS :], LAGS)
+    lagged = pd.concat([frame.shift(lag) for lag in range(LAGS + 1)], axis=1).dropna()
+    means, _, covariance = moments.summary()
+    np.testing.assert_allclose(means, lagged.mean())
+    np.testing.assert_allclose(covariance, lagged.cov(ddof=0))

@@ -27,13 +27,28 @@ class Moments:
     def add(self, values: Floats, lead: int = 0) -> None:
         """Count consecutive rows, of which the first `lead` were counted before."""
         self.low, self.high = np.fmin(self.low, np.fmin.reduce(values)), np.fmax(self.high, np.fmax.reduce(values))
-        window = windows(values - self.origin, LAGS)[lead:]
+        values = values - self.origin
+        if lead == LAGS < len(values) and not np.isnan(total := values.sum(0)).any():
+            self._add_whole(values, total)
+            return
+        window = windows(values, LAGS)[lead:]
         partial = np.isnan(window.sum(1))
         for kind, rows in enumerate((window[~partial], window[partial]) if partial.any() else (window,)):
             self.counts[kind] += (~np.isnan(rows)).sum(0) if kind else len(rows)
             rows = np.nan_to_num(rows) if kind else rows
             self.products[kind] += rows.T @ rows
             self.sums[kind] += rows.sum(0)
+
+    def _add_whole(self, values: Floats, total: Floats) -> None:
+        """With zeros around the rows, products depend on the difference of two lags alone, which halves the work."""
+        apart = [values[lag:].T @ values[: len(values) - lag] for lag in range(LAGS + 1)]
+        lags, zeros = range(LAGS + 1), np.zeros_like(values[:LAGS])
+        ends = [np.concatenate(rows) for rows in ((zeros, values[:LAGS]), (values[-LAGS:], zeros))]
+        overhang = np.concatenate([windows(rows, LAGS)[LAGS:] for rows in ends])
+        self.products[0] += np.block([[apart[j - i] if j >= i else apart[i - j].T for j in lags] for i in lags])
+        self.products[0] -= overhang.T @ overhang
+        self.sums[0] += np.tile(total, LAGS + 1) - overhang.sum(0)
+        self.counts[0] += len(values) - LAGS
 
     @property
     def patchy(self) -> bool:
