@@ -27,6 +27,7 @@ FIGURE = r"^[-+−]?[\d.,'’ ]*\d[.,]?([eE][-+]?\d+)?$"
 DRESSED = r"\(?[-+]?\d+([.,]\d+[^\d.,]+|\)|-)"  # a number with a unit, or with its sign as accountants write it
 BEFORE_SERIALS = 30_000  # a spreadsheet's dates lie above
 TEXT_SHARE = 0.9  # of a tag's cells; with fewer words, they are bad readings among numbers
+_LETTER = re.compile(r"[^\W\d]")
 _NOTHING = Wanted([], [])
 
 
@@ -126,7 +127,7 @@ def _plain_frame(source: Any) -> Any:
 
 
 def _is_word(cell: str) -> bool:
-    return bool(re.search(r"[^\W\d]", cell)) and not re.match(FIGURE, cell) and not has_date(cell)
+    return bool(_LETTER.search(cell)) and not re.match(FIGURE, cell) and not has_date(cell)
 
 
 def _header_score(cells: list[str]) -> float:

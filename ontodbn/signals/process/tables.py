@@ -69,7 +69,7 @@ def blocks_of(pieces: Iterable[Readings], held: bool, step: float | None = None)
     last: dict[str, float] = {}
     for number, piece in enumerate(pieces):
         tags = (*piece.series, *piece.labels)
-        values, intervals = np.full((len(tags), piece.count), np.nan), []
+        values, intervals = np.empty((len(tags), piece.count)), []
         for line, (tag, rows, own) in zip(values, columns(piece, blanks=True)):
             own = np.select([own == ON, own == OFF], [1.0, 0.0], np.nan) if own.dtype == object else own
             if held:
@@ -77,8 +77,10 @@ def blocks_of(pieces: Iterable[Readings], held: bool, step: float | None = None)
                 last[tag] = line[-1]
                 if piece.times is not None and len(logged := piece.times[rows]) > 1:
                     intervals.append(np.median(np.diff(logged)) / SECOND)
+            elif len(own) == piece.count:
+                line[:] = own
             else:
-                line[rows] = own
+                line[:], line[rows] = np.nan, own
         times = None if piece.times is None else piece.times / SECOND
         block = Block(tags, values.T, times, number > 0, piece.times is not None and piece.times[0] > PLAUSIBLE[0])
         if held and times is not None and (step := step or (float(np.median(intervals)) if intervals else None)):
