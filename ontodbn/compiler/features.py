@@ -4,7 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, cast
+from urllib.parse import quote
 
 from pyoxigraph import NamedNode
 
@@ -29,6 +30,7 @@ class Features:
         self._stated, self._all_stated = cache(plant.ontology.statement), cache(plant.ontology.statements)
         self._common, self._formula = cache(self._read_common), cache(self._read_formula)
         self._statistic, self._quality = cache(self._read_statistic), cache(self._read_quality)
+        self.tagged = cache(self._tagged)
         self._targets = cache(lambda feature: set(plant.targets(feature)))
         self._tags: dict[tuple[Value, Asset], list[Statement]] = defaultdict(list)
         self._sensors: dict[tuple[Value, Asset], list[str]] = defaultdict(list)
@@ -179,13 +181,32 @@ class Features:
         categories = tuple(cell for row in listed.rows() for cell in row) if listed else ()
         return {"possible": possible, "stuck_after": stuck_after, "stale_after": stale_after, "categories": categories}
 
-    def _measurement(self, node: NamedNode, asset: Asset, conditions: tuple[Feature, ...]) -> Measurement:
-        plant, alone = self._plant, len(self._targets(node)) == 1
-        key, own_tags = plant.qualified(asset, local_name(node)), self._all_stated(node, ODB.tag)
+    def _tagged(self, tag: str) -> Measurement:
+        """The feature that a column heads, or else the column as it stands."""
+        if (place := self._by_heading.get(tag.casefold())) is None:
+            names: Settings = {"name": tag, "label": tag, "key": tag, "term": f"urn:ontodbn:tag:{quote(tag)}"}
+            return Measurement(**names, headings=(tag,), machine="", asset=None, stuck_after=NEVER)
+        if place not in self._built:
+            self._built[place] = self._build(*place, (place[0],))
+        return cast(Measurement, self._built[place])
+
+    @cached_property
+    def _by_heading(self) -> dict[str, tuple[NamedNode, Asset]]:
+        measured = (node for nodes in self._by_name.values() for node in nodes if not self._is_derived(node))
+        places = ((node, asset) for node in measured for asset in self._targets(node))
+        return {heading.casefold(): place for place in places for heading in self._headings_of(*place)}
+
+    def _headings_of(self, node: NamedNode, asset: Asset) -> tuple[str, ...]:
+        alone, own_tags = len(self._targets(node)) == 1, self._all_stated(node, ODB.tag)
         if own_tags and not alone:
             raise own_tags[0].error("has a tag, but several assets have it", "give each asset's tag on an odb:Sensor")
         tags = [tag.text for tag in (*self._tags[node, asset], *own_tags)]
-        headings = tuple(dict.fromkeys([*tags, *([local_name(node)] if alone else []), key]))
+        key = self._plant.qualified(asset, local_name(node))
+        return tuple(dict.fromkeys([*tags, *([local_name(node)] if alone else []), key]))
+
+    def _measurement(self, node: NamedNode, asset: Asset, conditions: tuple[Feature, ...]) -> Measurement:
+        plant, headings = self._plant, self._headings_of(node, asset)
+        key = plant.qualified(asset, local_name(node))
         for heading in headings:
             if (other := self._headings.setdefault(heading.casefold(), key)) != key:
                 raise self._ontology.error(
