@@ -211,3 +211,11 @@ def test_streamed_moments_are_those_of_the_lagged_table():
     means, _, covariance = moments.summary()
     np.testing.assert_allclose(means, lagged.mean())
     np.testing.assert_allclose(covariance, lagged.cov(ddof=0))
+
+
+def test_a_quickly_cycling_valve_that_sticks_is_found_without_a_graph():
+    command, times = np.arange(3000) // 10 % 2 == 1, pd.date_range("2026-01-01", periods=3000, freq="s")
+    normal = pd.DataFrame({"Command": command, "Valve": np.roll(command, 1), "Flow": np.roll(command, 2)}, times)
+    stuck = normal[:200].copy()
+    stuck.iloc[105:, 1:] = False
+    assert ontodbn.learn.process(normal).trace(stuck, "Flow").paths == [["Valve", "Flow"]]

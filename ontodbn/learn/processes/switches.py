@@ -21,7 +21,9 @@ UNEVEN = 4  # times the usual stay
 WIDENING = 0.25  # of an analog tag's normal span, on each side
 PARTS = 5  # that a lone run is cut into, to see whether one part foretells another
 MOST_STATES = 12
-AGREEMENT, LEAD = 0.95, 0.8  # the shares of the time, and of the changes, that make a link and its direction
+OUT_OF_STEP = 0.5  # of the time in a tag's rarer state, for which one that it follows may disagree
+LEAD = 0.8  # the share of the changes that gives a link its direction
+RISING = 0.95  # the share of the steps that makes a tag a counter
 
 
 def fit_switches(logs: Sequence[Log], known: Constraints) -> Switches:
@@ -71,7 +73,7 @@ def _range(runs: Sequence[Changes]) -> tuple[float, float] | None:
         return low - WIDENING * (high - low), high + WIDENING * (high - low)
 
     steps = np.concatenate([np.diff(run.values) for run in runs])
-    if len(steps) > FEWEST_STAYS and (steps > 0).mean() > AGREEMENT:
+    if len(steps) > FEWEST_STAYS and (steps > 0).mean() > RISING:
         return None
     ends = np.array([(part.min(), part.max()) for part in _parts([run.values for run in runs])])
     others = [widened(np.delete(ends, k, 0)) for k in range(len(ends))] if len(ends) > 2 else []
@@ -143,13 +145,13 @@ def _has(log: Log, pair: Pair) -> bool:
 
 
 def _mirror(logs: Sequence[Log], pair: Pair) -> bool:
-    """Whether each state of either tag goes with one state of the other for nearly all of its time."""
+    """Whether each state of either tag goes with one state of the other for most of its time."""
     time = {states: sum(lengths) for states, lengths in _lengths(logs, pair).items()}
     sides = [sorted({states[k] for states in time}) for k in (0, 1)]
     table = np.array([[time.get((first, second), 0) for second in sides[1]] for first in sides[0]], float)
     if table.shape != (2, 2):
         return False
-    return bool(max(table.trace(), table[::-1].trace()) >= table.sum() - 4 * (1 - AGREEMENT) * table.sum(0).min())
+    return bool(max(table.trace(), table[::-1].trace()) >= table.sum() - OUT_OF_STEP * table.sum(0).min())
 
 
 def _delays(first: Changes, second: Changes) -> np.ndarray:
