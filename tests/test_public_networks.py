@@ -23,9 +23,6 @@ BIF = [
 PROMEDUS = {"noisy_or/Promedus_11.uai": -21.424564, "noisy_or/Promedus_24.uai": -14.051126}
 PROMEDUS |= {"noisy_or/Promedus_30.uai": -53.745917}
 REFUSED = {
-    "gaussian/arth150.json": "4 is a continuous node",
-    "gaussian/ecoli70.json": "aceB is a continuous node",
-    "gaussian/magic-niab.json": "HT is a continuous node",
     "hugin/WasteIncinerator.net": "(?s)E is a continuous node.*D is a continuous node",
     "netica/CostOfTesting.dne": "(?s)Test is a decision node.*is a utility node",
     "netica/Thermostat_A.dnet": "G is a node of a dynamic network",
@@ -253,3 +250,11 @@ def test_genie_roles_and_labels():
     line = ontodbn.load(FOLDER / "xdsl/bdsn_fmeca.xdsl")
     assert len(line.compiled.faults) == 2  # most of its nodes say target="true", which is no role
     assert (line["F02_Feeding_cartridges"].kind, line.network["F02_Feeding_cartridges"].normal) == ("symptom", "OK")
+
+
+@pytest.mark.parametrize("name", ["arth150", "ecoli70", "magic-niab"])
+def test_a_gaussian_network_loads_as_a_process(name):
+    published = json.loads((path := FOLDER / f"gaussian/{name}.json").read_text())
+    network = ontodbn.load(path).process().network
+    assert set(network.names) == set(published["nodes"])
+    assert {(link.cause, link.effect) for link in network.links} == set(map(tuple, published["arcs"]))
