@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Literal
+from importlib import import_module
+from typing import Any, Literal
 
 MOST_PROBLEMS_SHOWN = 20
 
@@ -125,6 +126,21 @@ class RemoteError(OntodbnError):
     def __str__(self) -> str:
         name, message, remedy = self.args
         return str(Problem(name, "the endpoint" if name else "The endpoint", message, remedy))
+
+
+class MissingExtraError(OntodbnError):
+    """An optional library is not installed. Its arguments are the library and the remedy."""
+
+    def __str__(self) -> str:
+        return "This needs {}, which is not installed; {}.".format(*self.args)
+
+
+def import_extra(module: str, extra: str) -> Any:
+    """A module that comes with one of the extras in pyproject.toml."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(module.partition(".")[0], f"run `pip install 'ontodbn[{extra}]'`") from error
 
 
 def suggest(name: object, known: Iterable[str]) -> str:

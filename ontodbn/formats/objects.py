@@ -1,11 +1,10 @@
 """Networks to and from pgmpy, which is optional and takes seconds to import."""
 
-import importlib
 from typing import Any
 
 import numpy as np
 
-from ontodbn.errors import OntodbnError
+from ontodbn.errors import OntodbnError, import_extra
 from ontodbn.formats.chains import as_tables
 from ontodbn.formats.document import Document
 from ontodbn.formats.draft import Draft
@@ -13,9 +12,9 @@ from ontodbn.formats.draft import Draft
 
 def _part(module: str, name: str) -> Any:
     try:
-        return getattr(importlib.import_module(f"pgmpy.{module}"), name)
-    except (ImportError, AttributeError):
-        raise OntodbnError("This needs pgmpy 1.1 or later; install it with pip install 'ontodbn[pgmpy]'.") from None
+        return getattr(import_extra(f"pgmpy.{module}", "pgmpy"), name)
+    except AttributeError:
+        raise OntodbnError("This needs pgmpy 1.1 or later; run `pip install 'ontodbn[pgmpy]'`.") from None
 
 
 def to_pgmpy(document: Document) -> Any:

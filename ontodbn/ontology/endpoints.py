@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, urlsplit
 from pyoxigraph import CanonicalizationAlgorithm, Dataset, NamedNode, RdfFormat, parse_query_results, serialize
 from pyoxigraph import QueryResultsFormat as Results
 
-from ontodbn.errors import ModelError, Problem, RemoteError
+from ontodbn.errors import ModelError, Problem, RemoteError, import_extra
 from ontodbn.ontology.blanks import unname_blanks
 from ontodbn.ontology.syntaxes.reading import LARGEST_FILE, Parsed, read_file
 from ontodbn.wording import printable
@@ -37,11 +37,7 @@ class Endpoint:
         if "@" in self._parts.netloc:
             raise RemoteError("", "has credentials in its address", self._how_to_log_in)
         self.name = self._parts._replace(query="", fragment="").geturl()  # a parameter may be a key
-        try:
-            import SPARQLWrapper
-        except ImportError:
-            raise RemoteError(self.name, "needs SPARQLWrapper", "run `pip install 'ontodbn[remote]'`") from None
-        self._library: Any = SPARQLWrapper
+        self._library = import_extra("SPARQLWrapper", "remote")
 
     def send(self, text: str, form: str = "xml") -> bytes:
         """The answer to a query or an update."""

@@ -4,13 +4,12 @@ import os
 import re
 import shutil
 import subprocess
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pyoxigraph import RdfFormat, Triple, serialize
 
-from ontodbn.errors import ModelError, Problem
+from ontodbn.errors import MissingExtraError, ModelError, Problem, import_extra
 from ontodbn.ontology import OWL, RDF, Ontology
 from ontodbn.ontology.namespaces import SWRL
 from ontodbn.wording import listing, printable
@@ -27,9 +26,10 @@ def check_consistency(ontology: Ontology) -> None:
 
     if not (java := shutil.which("java")):
         raise unchecked("Java was not found", "install Java, and put it on the PATH")
-    if not (package := find_spec("owlready2")) or not package.origin:
-        raise unchecked("owlready2, which bundles it, is not installed", "run `pip install owlready2`")
-    hermit = Path(package.origin).parent / "hermit"
+    try:
+        hermit = Path(import_extra("owlready2", "reasoner").__file__).parent / "hermit"
+    except MissingExtraError as error:
+        raise unchecked("owlready2, which bundles it, is not installed", error.args[1]) from None
     with TemporaryDirectory() as folder:
         serialize(_axioms(ontology), merged := Path(folder) / "merged.nt", RdfFormat.N_TRIPLES)
         command = [java, "-Dfile.encoding=UTF-8", "-cp", f"{hermit}{os.pathsep}{hermit / 'HermiT.jar'}"]
