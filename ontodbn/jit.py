@@ -4,13 +4,14 @@ import hashlib
 import logging
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.runtime import rtsys
 from platformdirs import user_cache_dir
 
@@ -34,8 +35,22 @@ def _cache_folder() -> str:
 _CACHE_FOLDER = _cache_folder()
 
 
+class _Locator(CompileResultCacheImpl._locator_classes[0]):  # type: ignore[misc]
+    """The locator for a chosen folder, which may be read-only, as in a container whose image holds the cache."""
+
+    def ensure_cache_path(self) -> None:
+        with suppress(OSError):
+            super().ensure_cache_path()
+
+
+class _Storage(CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_Locator,)
+
+
 class _Cache(FunctionCache):  # type: ignore[misc]
     """Loads machine code without first importing numba's whole compiler, which would double a command's start."""
+
+    _impl_class = _Storage
 
     def __init__(self, function: Callable[..., Any]) -> None:
         previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
@@ -46,7 +61,13 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
-        return self._load_overload(signature, context)
+        with suppress(OSError):
+            return self._load_overload(signature, context)
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
 
 
 def kernel(function: Function) -> Function:
@@ -74,7 +95,14 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     def on_start(self, compilation: Any) -> None:
         if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith(__package__):
             self.announced = True
-            logging.getLogger("ontodbn").warning("Compiling the numerical code. Later runs reuse the result.")
+            with suppress(OSError):
+                Path(_CACHE_FOLDER).mkdir(parents=True, exist_ok=True)
+            later = (
+                "Later runs reuse the result."
+                if os.access(_CACHE_FOLDER, os.W_OK)
+                else f"{_CACHE_FOLDER} cannot be written; to keep the result, set NUMBA_CACHE_DIR to a folder that can."
+            )
+            logging.getLogger("ontodbn").warning("Compiling the numerical code. %s", later)
 
     def on_end(self, compilation: Any) -> None:
         pass

@@ -1,5 +1,6 @@
 """The public face of a model: load it, check it, diagnose with it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -18,13 +19,14 @@ from ontodbn.diagnosis.inference import MethodName
 from ontodbn.diagnosis.monitoring import Monitor
 from ontodbn.errors import ModelError, Problem, QueryError
 from ontodbn.formats.writing import write_file
+from ontodbn.notebook import Rows, html
 from ontodbn.ontology import Ontology, local_name, read_ontology
 from ontodbn.ontology.endpoints import is_endpoint, read_endpoint
 from ontodbn.ontology.loading import SUFFIXES, find_files
 from ontodbn.ontology.syntaxes import InMemory, is_in_memory
 from ontodbn.signals.process.network import Network as ProcessNetwork
 from ontodbn.signals.process.process import Process
-from ontodbn.wording import listing
+from ontodbn.wording import counted, listing
 from ontodbn.workbench.diagram import draw
 from ontodbn.workbench.diff import Difference, compare
 from ontodbn.workbench.evaluation import Evaluation, evaluate
@@ -210,6 +212,15 @@ class Model:
     @cached_property
     def _diagnoser(self) -> Diagnoser:
         return Diagnoser(self.compiled)
+
+    def _repr_html_(self) -> str:
+        names = defaultdict[str, list[str]](list)
+        for element in self.compiled.elements:
+            names[element.term.kind].append(element.name)
+        names["process"] = list(map(local_name, self.compiled.processes))
+        rows = ((kind, f"{len(own):,}", listing(own)) for kind, own in names.items() if own)
+        headline = f"Model {self.version} of {counted(len(self.network.variables), 'variable')}"
+        return html(headline, Rows(["Kind", "Count", "Names"], rows))
 
 
 def _gather(

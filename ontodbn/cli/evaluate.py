@@ -74,18 +74,7 @@ def _report(result: Evaluation) -> Iterator[str]:
         yield "These figures hold if the model is right. Planted faults are weighted back to their true rates."
     if not result.exact:
         yield "Not exact: some cases' probabilities were sampled."
-    rates = {
-        "Top-1 hit rate": (result.hit_rates.get(1), "faulty"),
-        "Top-3 hit rate": (result.hit_rates.get(3), "faulty"),
-        "Exactly the true faults": (result.all_right, "faulty"),
-        "Alarm raised": (result.detected, "faulty"),
-        "No sign of the fault": (result.silent, "faulty"),
-        "False alarms": (result.false_alarms, "healthy"),
-    }
-    yield from table(
-        ["", "Rate ± standard error", "Of"],
-        ([name, str(rate or "-"), f"{rate.count if rate else 0:,} {of}"] for name, (rate, of) in rates.items()),
-    )
+    yield from table(*result.summary)
     yield from table(
         ["Probability given", "On average", "Fault present", "Of"],
         (

@@ -93,10 +93,7 @@ def parameters(learned: learn.Parameters) -> Iterable[str]:
 
     The expert's statements stay as they are. The result revises them, and is loaded beside them.
     """
-    moved = sorted(
-        learned.estimates.values(), key=lambda each: -abs(each.value - each.expert) / max(each.high - each.low, 1e-12)
-    )
-    if moved:
+    if moved := learned.moved:
         yield from table(COLUMNS, (each.cells() for each in moved[:MOST_SHOWN]))
     shown = f", of which these {MOST_SHOWN} moved most" * (len(moved) > MOST_SHOWN)
     yield from (

@@ -9,6 +9,8 @@ from ontodbn.bayes import Findings
 from ontodbn.compiler import Compiled
 from ontodbn.compiler.bands import Band
 from ontodbn.diagnosis.findings import Observations
+from ontodbn.notebook import Rows, html
+from ontodbn.wording import counted, percent
 
 ROUND_OFF = 1e-9  # a score that is on a band's edge but for this lies in the band
 
@@ -95,6 +97,21 @@ class Assessment(Mapping[str, Rating]):
             "exact": self.exact,
             "model": self.model.version,
         }
+
+    def _repr_html_(self) -> str:
+        def row(rating: Rating) -> list[str]:
+            now, before = (
+                ", ".join(f"{state} {percent(p)}" for state, p in level.states.items())
+                + f" ({level.band})" * bool(level.band)
+                for level in (rating, rating.before)
+            )
+            return [rating.label, now + " (observed)" * rating.observed, before]
+
+        return html(
+            f"{counted(len(self), 'variable')}, given {counted(len(self.findings), 'finding')}",
+            None if self.exact else "Not exact: the figures are sampled.",
+            Rows(["Variable", "Distribution", "Before the findings"], map(row, self.values())),
+        )
 
 
 def _normalised(states: dict[str, float]) -> dict[str, float]:

@@ -23,7 +23,8 @@ from ontodbn.diagnosis.hypotheses import ALMOST_CERTAIN, NO_FAULT, Hypothesis
 from ontodbn.diagnosis.incidents import Incident
 from ontodbn.diagnosis.inference import Solution
 from ontodbn.errors import QueryError, sentence_end, suggest
-from ontodbn.wording import counted, percent
+from ontodbn.notebook import Rows, html
+from ontodbn.wording import counted, listing, percent
 
 MOST_NAMED = 4  # incidents in a conclusion
 MOST_ADVISED = 10  # incidents whose decision support goes into a view unasked
@@ -282,3 +283,17 @@ class Diagnosis:
             "time": self.time,
             "model_version": self.model.version,
         }
+
+    def _repr_html_(self) -> str:
+        parts: list[str | Rows | None] = [self.caveat and f"Not exact: {self.caveat}"]
+        for incident in self.incidents[:MOST_NAMED]:
+            rows = (
+                (percent(each.probability), each.label, listing([finding.label for finding in each.unexplained]))
+                for each in incident.hypotheses
+            )
+            parts += [incident.conclusion if len(self.incidents) > 1 else None]
+            parts += [Rows(["Probability", "Hypothesis", "Does not explain"], rows)]
+        if not self.incidents:
+            parts += [Rows(["Probability", "Fault"], ((percent(each.probability), each.label) for each in self.faults))]
+        findings = ((each.label, each.state) for each in sorted(self.findings, key=lambda each: not each.abnormal))
+        return html(self.conclusion, *parts, Rows(["Finding", "State"], findings))

@@ -14,12 +14,14 @@ from ontodbn.compiler.judges import read_freedom
 from ontodbn.errors import OntodbnError, ReadingsError, unwritable
 from ontodbn.learn.gaussians import fit_gaussians
 from ontodbn.learn.labels import Labelling, read_labelling
+from ontodbn.notebook import Rows, html
 from ontodbn.ontology import ODB, Ontology, local_name
 from ontodbn.ontology.turtle import Description, cells, write_turtle
 from ontodbn.signals.classifiers import binary_matrices, value_matrix
 from ontodbn.signals.detectors import Detector
 from ontodbn.signals.features import Stretch
 from ontodbn.signals.feeds import Feed
+from ontodbn.wording import counted
 
 if TYPE_CHECKING:
     from ontodbn.signals.reader import Source
@@ -48,6 +50,10 @@ class Fitted:
             path.write_text(self.turtle, "utf-8")
         except OSError as error:
             raise unwritable(path, error) from None
+
+    def _repr_html_(self) -> str:
+        rows = ((name, f"{count:,}") for name, count in self.rows.items())
+        return html(f"Fitted {counted(len(self.rows), 'detector')}", Rows(["Detector", "Rows"], rows))
 
 
 def detectors(model: HasCompiled, readings: "Source | Sequence[Source]", credit: str = "") -> Fitted:

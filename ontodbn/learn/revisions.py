@@ -21,6 +21,7 @@ from ontodbn.learn.gathering import Data, Tables, gather
 from ontodbn.learn.held_out import HeldOut, hold_out
 from ontodbn.learn.numbers import Number, Numbers, Row, expert_model
 from ontodbn.learn.samples import Batch, batches
+from ontodbn.notebook import Rows, html
 from ontodbn.ontology import ODB, OWL, RDF, local_name
 from ontodbn.ontology.turtle import Description, Object, cells, write_turtle
 from ontodbn.wording import counted, printable
@@ -58,9 +59,23 @@ class Parameters(Fitted):
     sources: list[str]
     notes: list[str]
 
+    @property
+    def moved(self) -> list[Estimate]:
+        """The estimates, those first that left the expert's number by the most widths of their interval."""
+        return sorted(
+            self.estimates.values(), key=lambda each: -abs(each.value - each.expert) / max(each.high - each.low, 1e-12)
+        )
+
     def to_dict(self) -> dict[str, Any]:
         held_out, estimates = self.held_out and asdict(self.held_out), list(map(asdict, self.estimates.values()))
         return {"estimates": estimates, "held_out": held_out, "sources": self.sources, "notes": self.notes}
+
+    def _repr_html_(self) -> str:
+        table, held_out = (
+            Rows(COLUMNS, map(Estimate.cells, self.moved)),
+            self.held_out.sentences if self.held_out else (),
+        )
+        return html(f"Learned {counted(len(self.estimates), 'number')}", *self.sources, *self.notes, table, *held_out)
 
 
 def parameters(

@@ -22,9 +22,10 @@ from ontodbn.learn.gathering import Data, Tables, gather
 from ontodbn.learn.numbers import Numbers, expert_model
 from ontodbn.learn.revisions import COLUMNS, Estimate, checked, estimates, impossible, provenance, rounded
 from ontodbn.learn.samples import Batch, Sample, batches
+from ontodbn.notebook import Rows, html
 from ontodbn.ontology import ODB, RDF, RDFS
 from ontodbn.ontology.turtle import Description, cells, write_turtle
-from ontodbn.wording import percent
+from ontodbn.wording import counted, percent
 
 HEADING = "Written by `ontodbn learn links`. Learning again replaces this file, so move the links that you accept."
 ONTOLOGY, TRIAL = NamedNode("urn:ontodbn:learned:links"), "<suggested links>.ttl"
@@ -69,6 +70,11 @@ class Links(Fitted):
     def to_dict(self) -> dict[str, Any]:
         suggestions = [asdict(each) | {"evidence": each.evidence} for each in self.suggestions]
         return {"suggestions": suggestions, "tried": self.tried, "sources": self.sources, "notes": self.notes}
+
+    def _repr_html_(self) -> str:
+        rows = ((each.cause, each.effect, f"{each.strength.value:.2f}", each.evidence) for each in self.suggestions)
+        headline = f"The cases call for {len(self.suggestions) or 'none'} of {counted(self.tried, 'possible link')}"
+        return html(headline, *self.sources, *self.notes, Rows(["Cause", "Effect", "Strength", "Evidence"], rows))
 
 
 class _Candidate(NamedTuple):

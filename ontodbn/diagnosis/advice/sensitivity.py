@@ -17,6 +17,7 @@ from ontodbn.diagnosis.advice.inquiry import Inquiry
 from ontodbn.errors import ImpossibleFindingsError, QueryError
 from ontodbn.figures import new_figure, plain
 from ontodbn.jit import Array
+from ontodbn.notebook import Rows, html
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -180,3 +181,11 @@ class Sensitivity:
                 if slope
             ],
         }
+
+    def _repr_html_(self) -> str:
+        rows = (
+            (bar.parameter.label, f"{bar.parameter.value:.3g}", f"{bar.low:.4f}", f"{bar.high:.4f}")
+            for bar in self.tornado()
+        )
+        headings = ["Number", "Value", "With it 10% lower", "10% higher"]
+        return html(f"P({self.target}) is {self.probability:.4f}", Rows(headings, rows))

@@ -13,6 +13,7 @@ from ontodbn.errors import QueryError
 from ontodbn.jit import Array
 from ontodbn.learn.classifiers.selection import Choice, Search
 from ontodbn.learn.fitting import Fitted, HasCompiled
+from ontodbn.notebook import html
 from ontodbn.signals.exports import Export, Plain
 from ontodbn.signals.fusion import Opinions
 from ontodbn.wording import counted
@@ -114,6 +115,9 @@ class Learned:
     def save(self, path: str | PathLike[str], *arguments: Any, **options: Any) -> None:
         """Write what `to_turtle` gives. Only an earlier fit of the same classifier is ever overwritten."""
         Fitted(self.to_turtle(*arguments, **options), {}).save(path)
+
+    def _repr_html_(self) -> str:
+        return html(*self.report().splitlines())
 
 
 def _like(frame: Any, cells: Array, columns: Any) -> "DataFrame":

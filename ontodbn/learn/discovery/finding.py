@@ -20,6 +20,7 @@ from ontodbn.learn.discovery.drafts import write_drafts
 from ontodbn.learn.discovery.episodes import Episodes, from_table
 from ontodbn.learn.discovery.modes import Mode, Modes, nearest, similarities, unseen
 from ontodbn.learn.fitting import Fitted
+from ontodbn.notebook import Rows, html
 from ontodbn.wording import counted
 
 if TYPE_CHECKING:
@@ -50,6 +51,11 @@ class FoundModes(Modes):
     def to_dict(self) -> dict[str, Any]:
         shared = {key: getattr(self, key) for key in ("unassigned", "episodes", "signs")}
         return {"modes": [asdict(mode) | {"label": mode.label} for mode in self.modes], **shared}
+
+    def _repr_html_(self) -> str:
+        rows = ((mode.name, mode.label, f"{len(mode.members):,}") for mode in self.modes)
+        headline = f"{counted(len(self.modes), 'mode')} in {counted(self.episodes, 'episode')}"
+        return html(headline, *self.remarks, Rows(["Mode", "Signs", "Episodes"], rows))
 
 
 def modes(

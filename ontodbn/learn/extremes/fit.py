@@ -13,6 +13,7 @@ from ontodbn.errors import QueryError, ReadingsError
 from ontodbn.jit import Array
 from ontodbn.learn.extremes import gev
 from ontodbn.learn.extremes.metropolis import sample
+from ontodbn.notebook import Rows, html
 from ontodbn.wording import counted
 
 FEWEST, MOST, LONGEST_PERIOD = 10, 20_000, 1e9
@@ -168,3 +169,10 @@ class Extremes:
             "seed": self.seed,
             "doubts": self.doubts(blocks),
         }
+
+    def _repr_html_(self) -> str:
+        rows = ((f"{blocks:,} blocks", *(f"{x:.6g}" for x in self.return_level(blocks))) for blocks in (10, 100, 1000))
+        table = Rows(["Passed once in", "Level", "95% interval from", "to"], rows)
+        return html(
+            f"{'Lower' if self.lower else 'Upper'} limits from {len(self.values):,} blocks", table, *self.doubts(100)
+        )

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ontodbn.jit import Array
-from ontodbn.wording import percent
+from ontodbn.notebook import Rows, html
+from ontodbn.wording import counted, listing, percent
 
 NO_FAULT, ELSEWHERE = "no fault", "same, elsewhere"  # the second is the right kind of fault on the wrong asset
 
@@ -92,6 +93,19 @@ class Evaluation:
         named = (kind for row in self.confusion.values() for kind in row.named)
         return [*(kind for kind in dict.fromkeys([*self.confusion, *named]) if kind != NO_FAULT), NO_FAULT]
 
+    @property
+    def summary(self) -> Rows:
+        rates = {
+            "Top-1 hit rate": (self.hit_rates.get(1), "faulty"),
+            "Top-3 hit rate": (self.hit_rates.get(3), "faulty"),
+            "Exactly the true faults": (self.all_right, "faulty"),
+            "Alarm raised": (self.detected, "faulty"),
+            "No sign of the fault": (self.silent, "faulty"),
+            "False alarms": (self.false_alarms, "healthy"),
+        }
+        rows = [[name, str(rate or "-"), f"{rate.count if rate else 0:,} {of}"] for name, (rate, of) in rates.items()]
+        return Rows(["", "Rate ± standard error", "Of"], rows)
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"hit_rates": {str(top): asdict(each) for top, each in self.hit_rates.items()}}
 
@@ -100,3 +114,15 @@ class Evaluation:
         from ontodbn.workbench.evaluation.plots import plot  # matplotlib is slow to import
 
         plot(self, path)
+
+    def _repr_html_(self) -> str:
+        return html(
+            counted(self.cases, "simulated case" if self.simulated else "labelled case"),
+            f"Observing {listing(self.observed, 4)}.",
+            *self.notes,
+            None if self.exact else "Not exact: some cases' probabilities were sampled.",
+            self.summary,
+            Rows(
+                ["One more sensor", "Gain in top-1, simulated"], ((each.name, str(each.gain)) for each in self.sensors)
+            ),
+        )
