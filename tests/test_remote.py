@@ -1,6 +1,7 @@
 """Loading from and publishing to a real Oxigraph server, and to mocks for what it never does."""
 
 import os
+import shlex
 import shutil
 import socket
 import subprocess
@@ -15,10 +16,12 @@ from pathlib import Path
 from urllib.request import Request, urlopen
 
 import pytest
+import servers
 from conftest import need
-from models import FAN, M1, PREFIXES, chances, m1
+from models import FAN, M1, PREFIXES, ROOT, chances, m1
 from pyoxigraph import NamedNode, RdfFormat, Store
 from test_backups import fill
+from test_docs import blocks
 
 import ontodbn
 from ontodbn import KnowledgeBase, ModelError, RemoteError
@@ -116,6 +119,15 @@ def test_a_model_from_an_endpoint_is_the_same_model_with_a_stable_version(store,
     assert chances(first.diagnose(readings=readings)) == pytest.approx(expected)
     assert "nothing in that graph" in run("diagnose", f"{store.source}#urn:typo", status=1).output
     assert "no graph's IRI" in run("diagnose", f"{store.source}#urn:a>{{}}", status=1).output
+
+
+def test_the_manuals_command(store, tmp_path):
+    store.put(PREFIXES + M1, "graph=https://example.org/plant")
+    (line,) = blocks(ROOT / "docs/operations.md", "console")
+    words = shlex.split(line.replace("\\\n", "").replace("http://localhost:7878", store.url))
+    everything = Request(f"{store.url}/store", headers={"Accept": "application/n-quads"})
+    with servers.serving(*words[2:], cwd=tmp_path):
+        until(lambda: b"urn:ontodbn:stamp" in urlopen(everything).read())
 
 
 def test_neither_an_import_nor_a_plain_address_reaches_an_endpoint(mock, write):
@@ -245,5 +257,5 @@ def test_a_silent_store_times_out_and_is_then_left_alone(kb, monkeypatch):
 
 def test_the_missing_extra_is_named(kb, mock, monkeypatch):
     monkeypatch.setitem(sys.modules, "SPARQLWrapper", None)
-    with pytest.raises(RemoteError, match=r"ontodbn\[remote\]"):
+    with pytest.raises(ontodbn.OntodbnError, match=r"ontodbn\[remote\]"):
         kb.publish(mock.url)
