@@ -20,6 +20,7 @@ WORKBOOK = b"PK\x03\x04"
 MOST_TITLE_ROWS = 100
 LARGEST_WORKBOOK = 128 * 2**20  # bytes, unpacked
 MOST_CELLS = 5_000_000  # in a workbook, with the empty ones before the last of each row
+MOST_PADDING = 20_000_000  # cells that short rows leave out
 
 Score = Callable[[list[str]], float]
 
@@ -40,7 +41,7 @@ class Table:
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not blank, with its number and one cell per heading."""
-        width, number = len(self.headings), self.header_row
+        width, number, padding = len(self.headings), self.header_row, 0
         records = csv.reader(io.StringIO(self.body), delimiter=self.separator, skipinitialspace=True, strict=True)
         try:
             for number, record in enumerate(records, self.header_row + 1):
@@ -50,6 +51,8 @@ class Table:
                         f" quote any with a {self.separator!r}."
                     )
                 if any(cells):
+                    if (padding := padding + max(width - len(cells), 0)) > MOST_PADDING:
+                        raise TableError(f"{self.origin}: the header is far wider than the rows; delete empty columns.")
                     yield number, (cells + [""] * width)[:width]
         except csv.Error as error:
             raise TableError(f"{self.origin}: row {number + 1} cannot be read ({error}); check its quotes.") from None

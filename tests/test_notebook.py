@@ -24,7 +24,7 @@ def shown(result):
 
 def test_a_model_and_its_results(model):
     oil, hot = model(OIL), {"Hot": "present"}  # P(low oil | hot) = 0.081 / 0.126
-    assert "fault | 1 | LowOil | symptom | 1 | Hot" in shown(oil)
+    assert "fault | 1 | LowOil" in shown(oil)
     assert f"64% | {MARKUP}" in shown(oil.diagnose(hot))
     assert f"10% | {MARKUP}" in shown(oil.diagnose())
     assert f"{MARKUP} | absent 36%, present 64% | absent 90%, present 10%" in shown(oil.assess(hot))

@@ -62,7 +62,7 @@ def _variable(draft: Draft, tokens: Tokens) -> None:
         kind = ""
         while tokens.at_name and len(kind) < 100:
             kind += tokens.name()
-        if not (size := re.fullmatch(r"discrete\[([0-9]+)\]", kind)):
+        if not (size := re.fullmatch(r"discrete\[([0-9]{1,9})\]", kind)):
             draft.refuse({name: f"of the type '{kind[:40]}'"})
         assert size
         tokens.expect("{")

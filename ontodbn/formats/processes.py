@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import astuple
 from graphlib import TopologicalSorter
 from urllib.parse import quote
@@ -86,7 +87,7 @@ def read_gaussian(draft: Draft, content: bytes) -> Network:
         try:
             gains[name] = {parent: float(np.ravel(value).item()) for parent, value in cpd["coefficients"].items()}
             variances[name] = float(np.ravel(cpd["variance"]).item())
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
             raise draft.error(name, "is no linear Gaussian node", "give it coefficients and a variance") from None
         if not (variances[name] > 0 and math.isfinite(variances[name] + sum(gains[name].values()))):
             raise draft.error(name, "has a number out of range", "use finite coefficients and a variance above 0")
@@ -96,7 +97,11 @@ def read_gaussian(draft: Draft, content: bytes) -> Network:
         TopologicalSorter(gains).prepare()
     except ValueError as error:
         raise draft.error("the network", f"has the cycle {' -> '.join(error.args[1])}", "remove one link") from None
-    return _from_equations(gains, variances)
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+        network = _from_equations(gains, variances)
+        if all(math.isfinite(tag.mean + tag.spread) for tag in network.tags):
+            return network
+    raise draft.error("the network", "has means or variances too large to work out", "use larger units")
 
 
 def _from_equations(gains: Mapping[str, Mapping[str, float]], variances: Mapping[str, float]) -> Network:

@@ -78,7 +78,7 @@ class Chances:
             return 10
         if "%" in cells[0][0] or (max(numbers) <= 1 and any(number % 1 for number in numbers)):
             return 1
-        stated = re.search(r"\b[01] ?(?:-|–|to) ?(\d+)", cells[0][0])
+        stated = re.search(r"\b[01] ?(?:-|–|to) ?(\d{1,9})", cells[0][0])
         top = self._scale or (int(stated[1]) if stated else 100 if max(numbers) > 10 else 10)
         if not self._scale and not stated and (top > 10 or max(numbers) <= 5):
             self._notes[

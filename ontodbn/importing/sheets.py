@@ -16,6 +16,7 @@ from ontodbn.wording import listing, printable
 File = str | PathLike[str]
 Columns = Mapping[str, str | Sequence[str]]  # a role, and the heading or headings that have it
 IGNORE = "ignore"
+MOST_COLUMNS = 16_384  # as in a spreadsheet
 
 _NOTHING = re.compile(
     r"\W*|(none|no|not|nil)( (currently|known|yet|applicable|available|implemented))?\W*|n/?a|tbd|unknown"
@@ -115,6 +116,8 @@ class Sheet:
         for _, name in given:
             if key(name) not in map(key, self.headings):
                 raise refuse(self.origin, f"no column is headed {name}", suggest(name, self.headings))
+        if len(self.headings) > MOST_COLUMNS:
+            raise refuse(self.origin, f"the table has over {MOST_COLUMNS:,} columns", "delete the empty ones")
         self.roles, self._ranks = map(list, zip(*map(self._role, self.headings)))
         keys = list(map(key, self.headings))
         for name in map(key, stand_ins):
@@ -154,7 +157,8 @@ class Sheet:
         self.remarks.append(f"Columns: {', '.join(f'{self.headings[k]} as {used[k]}' for k in sorted(used))}.")
         if unused := [self.headings[k] for k in filled if k not in used and self.roles[k] != IGNORE]:
             self.remarks.append(f"Not read: {listing(unused, 30)}. To read one, give --column ROLE=HEADING.")
-        names = [name if name not in self.headings[:k] else f"{name} ({k + 1})" for k, name in enumerate(self.headings)]
+        first = {name: k for k, name in reversed(list(enumerate(self.headings)))}
+        names = [name if first[name] == k else f"{name} ({k + 1})" for k, name in enumerate(self.headings)]
         rows = []
         for number, cells in self.records:
             found = {role: {names[k]: cells[k] for k in places if cells[k]} for role, places in taken.items()}

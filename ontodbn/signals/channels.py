@@ -15,6 +15,7 @@ import numpy as np
 
 from ontodbn.errors import ReadingsError, cannot_read
 from ontodbn.jit import Array
+from ontodbn.signals.matlab import read_mat
 from ontodbn.signals.waveforms import Wave, Waveform
 from ontodbn.wording import listing, printable
 
@@ -107,6 +108,7 @@ def _first(*figures: float | None) -> float | None:
     return next((figure for figure in figures if figure is not None), None)
 
 
+@np.errstate(all="ignore")
 def _is_clock(times: Array) -> bool:
     """Whether values climb evenly, as far as their rounding shows."""
     even, step = np.linspace(times[0], times[-1], len(times), retstep=True)
@@ -131,16 +133,13 @@ def _npz(path: Path) -> Channels:
 
 
 def _mat(path: Path) -> Channels:
-    from scipy.io import loadmat
-
     def fields(struct: Mapping[str, Any], prefix: str) -> dict[str, Any]:
         flat: dict[str, Any] = {}
         for name, value in struct.items():
             flat |= fields(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
         return {name: value for name, value in flat.items() if not name.startswith("__")}
 
-    with path.open("rb") as file:
-        return Channels(str(path), fields(loadmat(file, simplify_cells=True), ""))
+    return Channels(str(path), fields(read_mat(path), ""))
 
 
 def _wav(path: Path) -> Channels:

@@ -228,7 +228,7 @@ def reading_places(export: Export, grid: Grid) -> list[int]:
         cells = [row[place] for row in grid.sample]
         if plain[place] in QUALITY or _FLAGS_OF.fullmatch(grid.headings[place].strip()[:300]):
             return any(re.match(r"(?i)good|bad|uncertain|192$", cell) for cell in cells)
-        counts = not place and len(cells) > 2 and all(cell.isdecimal() for cell in cells)
+        counts = not place and len(cells) > 2 and all(cell.isdecimal() and len(cell) < 19 for cell in cells)
         return plain[place] in UNIT or (counts and all(int(b) == int(a) + 1 for a, b in pairwise(cells)))
 
     return [
