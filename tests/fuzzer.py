@@ -35,7 +35,7 @@ from ontodbn.ontology.syntaxes import read_file
 from ontodbn.signals.recordings import read_recordings
 from ontodbn.signals.waveforms import Waveform
 
-MOST_SECONDS, MOST_MEGABYTES = 2, 200  # of CPU for one input, and that it adds to the peak
+MOST_SECONDS, MOST_MEGABYTES = 3, 200  # for one input, and that it adds to the peak
 TOKEN = re.compile(rb"[\w.+-]+|[\x80-\xff]+|\s+|.", re.DOTALL)
 NUMBERS = [*"012.²٣", "-1", "0.5", "-0", "1e308", "1e999", "1e-320", "nan", "inf", "-inf", "99999", "4294967296"]
 NUMBERS += ["1_0", "0x1", "1e", "1,5", "50%"]
@@ -281,14 +281,14 @@ def fuzz(parser, seconds, seed, folder):
     for name, content in parsers()[parser][1].items():  # which also compiles and imports what is needed
         (folder / name).write_bytes(content)
         parsers()[parser][0](folder / name)
-    signal.signal(signal.SIGPROF, interrupt)
-    counts, seen, end = Counter(), set(), time.process_time() + seconds
+    signal.signal(signal.SIGALRM, interrupt)
+    counts, seen, end = Counter(), set(), time.monotonic() + seconds
     for number, (name, content) in enumerate(mutants(parser, seed)):
-        if time.process_time() > end:
+        if time.monotonic() > end:
             break
         try:
             before = peak()
-            signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
+            signal.setitimer(signal.ITIMER_REAL, MOST_SECONDS)
             result = outcome(parser, folder / name, content)
             assert peak() - before < MOST_MEGABYTES, f"took {peak() - before:.0f} MB"
         except (Exception, TooSlow) as error:
@@ -299,9 +299,9 @@ def fuzz(parser, seconds, seed, folder):
                 (kept := folder / f"{parser}-{seed}-{number}-{name}").write_bytes(content)
                 print(f"  {kept.name}: {place} {str(error)[:120]!r}", flush=True)
         finally:
-            signal.setitimer(signal.ITIMER_PROF, 0)
+            signal.setitimer(signal.ITIMER_REAL, 0)
         counts[result] += 1
-        if number % 500 == 0:  # a model is garbage in cycles, and mostly in memory that the collector cannot see
+        if number % 100 == 0:  # a model is garbage in cycles, and mostly in memory that the collector cannot see
             gc.collect()
     return counts
 

@@ -1,9 +1,10 @@
 """A little fuzzing of every parser, and what longer runs of fuzzer.py have found."""
 
+import re
 from itertools import islice
 
 import pytest
-from fuzzer import GAUSSIAN, PLAIN, SOUND, mutants, outcome, parsers
+from fuzzer import GAUSSIAN, MODELS, PLAIN, SOUND, mutants, outcome, parsers
 
 from ontodbn import tables
 
@@ -23,6 +24,8 @@ FOUND = [
     ("gaussian", "a.json", GAUSSIAN.replace("[0.5]", "[1e308]"), "refused"),
     ("csv", "a.csv", f"n,A,B\n{LONG_NUMBER},1,1\n2,2,2\n3,3,3\n", "read"),
     ("channels", "a.csv", "time (ms),A\n0,1\n1,2\n1e999,3\n", "refused"),
+    ("turtle", "a.ttl", re.sub(r"(hasClusters\D*?\n.*\n *)0", r"\g<1>1e19", MODELS["ship-fire"]), "refused"),
+    ("turtle", "a.ttl", re.sub(r"(hasCovariance.*\n.*\n *)[\d.]+", r"\g<1>1e308", MODELS["pump-vibration"]), "read"),
     ("orders", "a.csv", PLAIN.replace(",", "," * 20_000, 1), "refused"),
 ]
 

@@ -17,6 +17,7 @@ def read_scorer(ontology: Ontology, node: Resource, inputs: list[str], freedom: 
     terms = _terms(ontology.required(node, ODB.hasTerms), inputs)
     size = len(terms.inputs)
     clusters = _numbers(stated := ontology.required(node, ODB.hasClusters), size + 2, first_row=1)
+    _require(stated, np.isin(clusters[:, 0], range(len(clusters))).all())
     labels, shares, means = clusters[:, 0].astype(int), clusters[:, 1], clusters[:, 2:]
     count = labels[-1] + 1
     _require(stated, labels[0] == 0 and count > 1 and np.isin(np.diff(labels), (0, 1)).all() and shares.min() > 0)

@@ -179,7 +179,9 @@ def _covariance(table: Statement, inputs: Sequence[Feature], classes: int) -> Ar
         raise table.error(f"has a covariance of {counted(len(rows), 'row')}", remedy)
     matrices = numbers.reshape(-1, size, size)[:, [header.index(feature.name) for feature in inputs]]
     if (variances := np.diagonal(matrices, axis1=1, axis2=2)).min() > 0:
-        correlations = matrices / np.sqrt(variances[:, :, None] * variances[:, None, :])
+        spreads = np.sqrt(variances)
+        with np.errstate(over="ignore"):  # clipped, a correlation that is too large is still refused
+            correlations = (matrices / spreads[:, :, None] / spreads[:, None, :]).clip(-2, 2)
         if np.allclose(correlations, correlations.mT) and np.linalg.eigvalsh(correlations).min() > 1e-12:
             return matrices if len(matrices) > 1 else np.asarray(matrices[0])
     raise table.error("has a covariance that no data could have", "give a symmetric, positive definite matrix")
