@@ -48,3 +48,11 @@ def test_what_is_learned(model):
     frame = pd.DataFrame({MARKUP: normal.A[:60] + np.repeat([0, 9], 30), "fault": np.repeat(["a", "b"], 30)})
     assert f"Inputs: {MARKUP}." in shown(learn.classifier(frame, label="fault"))
     assert f"{MARKUP} | 1,200" in shown(learn.Fitted("", {MARKUP: 1200}))
+
+
+def test_processes_show_their_links():
+    cause, noise = np.random.default_rng(0).normal(size=(2, 400))
+    switch = np.arange(400) // 20 % 2 == 0
+    for first, second in ((cause, cause + noise), (switch, np.roll(switch, 1))):
+        process = ontodbn.learn.process(pd.DataFrame({"<b>": first, "y": second}), [("<b>", "y")])
+        assert ">&lt;b&gt;</td>" in process._repr_html_()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ontodbn.errors import QueryError, ReadingsError, sentence_end, suggest
+from ontodbn.notebook import Rows, html
 from ontodbn.signals.process.blocks import Block, Floats, Mask, matched
 from ontodbn.signals.process.causes import ABNORMAL, EARLY_ROWS, Inquiry, episode
 from ontodbn.signals.process.detection import CLIP, RECALL, alarms, frozen, white_limits
@@ -14,6 +15,7 @@ from ontodbn.signals.process.gaussian import Gaussian
 from ontodbn.signals.process.network import Network
 from ontodbn.signals.process.tables import block_of
 from ontodbn.signals.process.traces import Cause, Trace, Trend
+from ontodbn.wording import counted
 
 MOST_CAUSES = 10
 MOST_PATHS = 3
@@ -26,6 +28,12 @@ class Process:
     def __init__(self, network: Network) -> None:
         self.network = network
         self.gaussian = Gaussian(network)
+
+    def _repr_html_(self) -> str:
+        network = self.network
+        links = ((link.cause, link.effect, str(link.lag), f"{link.coefficient:.3g}") for link in network.links)
+        headline = f"A process of {counted(len(network.tags), 'tag')} and {counted(len(network.links), 'link')}"
+        return html(headline, Rows(("Cause", "Effect", "Lag", "Coefficient"), links))
 
     @cached_property
     def limits(self) -> tuple[float, ...]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ontodbn.errors import QueryError, ReadingsError, sentence_end, suggest
 from ontodbn.jit import Array
+from ontodbn.notebook import Rows, html
 from ontodbn.signals.exports.times import PLAUSIBLE
 from ontodbn.signals.process.blocks import Block, Mask, matched
 from ontodbn.signals.process.logs import OFF, ON, Log, log_of_block, read_log
@@ -17,6 +18,7 @@ from ontodbn.signals.process.suspects import Search, Standing, Suspect
 from ontodbn.signals.process.switches import Spell, Switches
 from ontodbn.signals.process.traces import Cause, Trace, Trend
 from ontodbn.signals.series import SECOND, hold
+from ontodbn.wording import counted
 
 MOST_CAUSES = 10
 
@@ -24,6 +26,11 @@ MOST_CAUSES = 10
 class SwitchProcess:
     def __init__(self, network: Switches) -> None:
         self.network = network
+
+    def _repr_html_(self) -> str:
+        names, links = self.network.names, self.network.links
+        headline = f"An on/off process of {counted(len(names), 'tag')} and {counted(len(links), 'link')}"
+        return html(headline, Rows(("Cause", "Effect"), links))
 
     def flags(self, frame: Any) -> Mask:
         """Whether the process is abnormal in each row, of a change log as of a wide table."""
