@@ -22,6 +22,7 @@ from ontodbn.errors import (
     TableError,
     TooLargeError,
 )
+from ontodbn.fleet import Replay
 from ontodbn.kb import Case, Event, Hit, KnowledgeBase, WorkOrder
 from ontodbn.model import Model, check, from_pgmpy, load, to_pgmpy
 from ontodbn.signals.exports import Export
@@ -52,6 +53,7 @@ __all__ = [
     "ReadingsError",
     "Recording",
     "RemoteError",
+    "Replay",
     "SparqlError",
     "StorageError",
     "TableError",

@@ -16,8 +16,9 @@ from ontodbn.diagnosis import Assessment, Diagnosis, Method
 from ontodbn.diagnosis.advice.sensitivity import Sensitivity
 from ontodbn.diagnosis.diagnoser import Diagnoser, Request
 from ontodbn.diagnosis.inference import MethodName
-from ontodbn.diagnosis.monitoring import Monitor
+from ontodbn.diagnosis.monitoring import Change, Monitor
 from ontodbn.errors import ModelError, Problem, QueryError
+from ontodbn.fleet import Replay
 from ontodbn.formats.writing import write_file
 from ontodbn.notebook import Rows, html
 from ontodbn.ontology import Ontology, local_name, read_ontology
@@ -165,6 +166,26 @@ class Model:
     ) -> Monitor:
         """A monitor, which takes readings as they come and reports each change of diagnosis."""
         return Monitor(self._diagnoser, self._request(findings, asset, top, method, on_progress))
+
+    def replay(
+        self,
+        readings: "Source | Sequence[Source]",
+        findings: Findings | None = None,
+        asset: str | None = None,
+        top: int = 5,
+        method: Method | MethodName = "auto",
+        on_progress: Progress | None = None,
+        *,
+        view: Callable[[Change], Any] = Change.to_dict,
+        workers: int | None = None,
+        cluster: Any = None,
+    ) -> Replay:
+        """A monitor's changes in a history, each as `view` gives it. A long one is spread over all local cores.
+
+        `workers` sets the number of processes instead. `cluster` is a Dask scheduler's address, a cluster or a client.
+        """
+        request = self._request(findings, asset, top, method, on_progress)
+        return Replay(self._diagnoser, request, readings, view, workers, cluster)
 
     def _request(
         self,

@@ -1,13 +1,15 @@
 """ontodbn monitor"""
 
+import json
 from functools import partial
+from itertools import repeat
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ontodbn.cli import options
 from ontodbn.cli.results import Progress, deliver, one_line, warn_of
-from ontodbn.diagnosis import Diagnosis
 from ontodbn.diagnosis.monitoring import Change
 from ontodbn.model import load
 from ontodbn.wording import printable
@@ -21,6 +23,8 @@ MOST_EVENTS = 12
 @click.option("--readings", metavar="FILE", multiple=True, required=True, help="Readings to replay. Repeatable.")
 @options.asset
 @click.option("--kb", metavar="FILE", type=click.Path(path_type=Path), help="Store each change in this knowledge base.")
+@click.option("--workers", metavar="N", type=int, help="Processes to replay with. By default all cores, if it pays.")
+@click.option("--cluster", metavar="ADDRESS", help="Replay on the Dask cluster with this scheduler.")
 @options.language
 @options.as_json
 @options.exports
@@ -30,21 +34,28 @@ def monitor(
     readings: options.Files,
     asset: str | None,
     kb: Path | None,
+    workers: int | None,
+    cluster: str | None,
     language: str | None,
     as_json: bool,
 ) -> None:
     """Replay readings, and report each change of diagnosis."""
     model, progress = load(*models, language=language), Progress()
     warn_of(model.compiled.omissions)
-    watcher = model.monitor(options.parse_findings(observe, model.network.index), asset, on_progress=progress)
-    deliver(watcher.replay(readings), partial(_show, as_json=as_json), progress, kb)
+    findings, view = options.parse_findings(observe, model.network.index), partial(_text, as_json=as_json)
+    replay = model.replay(readings, findings, asset, on_progress=progress, view=view, workers=workers, cluster=cluster)
+    deliver(replay.with_entries() if kb else zip(replay, repeat(None)), _echo, progress, kb)
 
 
-def _show(change: Change, as_json: bool) -> Diagnosis:
+def _echo(told: tuple[str, Any]) -> Any:
+    """Show a change's text, and pass on what is to be stored."""
+    click.echo(told[0])
+    return told[1]
+
+
+def _text(change: Change, as_json: bool) -> str:
     if as_json:
-        options.print_json(change.to_dict(), one_line=True)
-        return change.diagnosis
+        return json.dumps(change.to_dict(), allow_nan=False)
     events = change.events
     events[MOST_EVENTS:] = [f"And {len(events) - MOST_EVENTS} more."] * (len(events) > MOST_EVENTS)
-    click.echo("\n    ".join([one_line(change.diagnosis), *map(printable, events)]))
-    return change.diagnosis
+    return "\n    ".join([one_line(change.diagnosis), *map(printable, events)])

@@ -13,6 +13,7 @@ import click
 from ontodbn.diagnosis import Diagnosis
 from ontodbn.errors import Problem
 from ontodbn.kb import KnowledgeBase
+from ontodbn.kb.diagnoses import Entry
 from ontodbn.wording import counted, printable
 
 Result = TypeVar("Result")
@@ -48,11 +49,11 @@ def showing_progress(label: str) -> Iterator[Progress]:
 
 
 def deliver(
-    results: Iterable[Result], show: Callable[[Result], Diagnosis], progress: Progress, kb: Path | None
+    results: Iterable[Result], show: Callable[[Result], Diagnosis | Entry], progress: Progress, kb: Path | None
 ) -> None:
     """Show each result, and store all or none."""
 
-    def shown() -> Iterator[Diagnosis]:
+    def shown() -> Iterator[Diagnosis | Entry]:
         for result in results:
             if sys.stdout.isatty():
                 progress.clear()

@@ -1,10 +1,14 @@
 """Stored diagnoses: each as its record in JSON and as a graph."""
 
 import json
+import pickle
 import sqlite3
 import uuid
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 from pyoxigraph import NamedNode, RdfFormat, Store
@@ -24,12 +28,15 @@ from ontodbn.kb.traces import insert_trace
 from ontodbn.kb.versions import Versions
 from ontodbn.ontology import ODB, PREFIXES
 
+ENTRIES_IN_MEMORY = 64
+
 
 class Entry:
     """A diagnosis made ready for storing, before the file is locked. It holds far less memory than the diagnosis."""
 
-    def __init__(self, diagnosis: Diagnosis) -> None:
-        self.iri, self.stored_at, self.model, self.time = uuid.uuid4().urn, now(), diagnosis.model, diagnosis.time
+    def __init__(self, diagnosis: Diagnosis, stored_at: str | None = None) -> None:
+        self.iri, self.stored_at = uuid.uuid4().urn, stored_at or now()
+        self.model, self.time = diagnosis.model, diagnosis.time
         record = diagnosis.to_record()
         self.record, unknown = pack(json.dumps(record, allow_nan=False).encode()), record["unknown"]
         self.triples = pack(DiagnosisGraph(diagnosis, NamedNode(self.iri), self.stored_at).triples)
@@ -39,6 +46,10 @@ class Entry:
         calm = (finding.name for finding in diagnosis.findings if not is_flagged(self.model, finding))
         self.calm = set(nodes_named(self.model, calm).values())
         self.unknown = set(nodes_named(self.model, filter(self.model.network.index.__contains__, unknown)).values())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Whoever unpickles an entry gives it its model back."""
+        return vars(self) | {"model": None}
 
     def insert(self, connection: sqlite3.Connection, cases: Collection[Case]) -> None:
         number = connection.execute(
@@ -52,6 +63,26 @@ class Entry:
         put_graph(
             connection, self.iri, "diagnosis", pack(zlib.decompress(self.triples) + links) if links else self.triples
         )
+
+
+@contextmanager
+def made_ready(diagnoses: Iterable[Diagnosis | Entry]) -> Iterator[Iterable[Entry]]:
+    """All their entries. Those of a long history wait in a temporary file."""
+    entries, models = (each if isinstance(each, Entry) else Entry(each) for each in diagnoses), []
+    first = list(islice(entries, ENTRIES_IN_MEMORY))
+
+    def again() -> Iterator[Entry]:
+        yield from first
+        file.seek(0)
+        for model in models:
+            (entry := pickle.load(file)).model = model
+            yield entry
+
+    with SpooledTemporaryFile(1) as file:
+        for entry in entries:
+            models.append(entry.model)
+            pickle.dump(entry, file)
+        yield again()
 
 
 class Diagnoses:

@@ -13,7 +13,7 @@ from ontodbn.kb.accounts import Accounts
 from ontodbn.kb.backups import Progress, back_up
 from ontodbn.kb.cases import Cases
 from ontodbn.kb.database import Database
-from ontodbn.kb.diagnoses import Diagnoses, Entry
+from ontodbn.kb.diagnoses import Diagnoses, Entry, made_ready
 from ontodbn.kb.filing import file_entry
 from ontodbn.kb.index import Index, Result
 from ontodbn.kb.orders import Orders
@@ -58,14 +58,15 @@ class KnowledgeBase:
         self._index.close()
         self.database.close()
 
-    def add(self, diagnoses: Diagnosis | Iterable[Diagnosis]) -> list[str]:
+    def add(self, diagnoses: Diagnosis | Iterable[Diagnosis | Entry]) -> list[str]:
         """Store all the diagnoses, each with its cases, or on any error none. Returns their IRIs."""
-        entries = list(map(Entry, [diagnoses] if isinstance(diagnoses, Diagnosis) else diagnoses))
-        with self.database.writing() as connection:
+        given, iris = [diagnoses] if isinstance(diagnoses, Diagnosis) else diagnoses, []
+        with made_ready(given) as entries, self.database.writing() as connection:
             for entry in entries:
                 self.versions.use(connection, entry.model)
                 file_entry(connection, self.diagnoses, entry)
-        return [entry.iri for entry in entries]
+                iris.append(entry.iri)
+        return iris
 
     def backup(self, path: str | PathLike[str], overwrite: bool = False, on_progress: Progress = _unseen) -> None:
         """Copy the file as it is at one moment, and check the copy. Others may write meanwhile."""

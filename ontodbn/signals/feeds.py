@@ -71,6 +71,16 @@ class Feed:
         other._memory, other._found = {key: _copied(each) for key, each in self._memory.items()}, set(self._found)
         return other
 
+    @property
+    def state(self) -> tuple[dict[object, Any], set[str], int]:
+        """The detectors' memory, the keys that have had readings, and the number of rows."""
+        return self._memory, self._found, self._count
+
+    def resume(self, memory: dict[object, Any], found: set[str], count: int) -> None:
+        """Go on from another feed's `state`."""
+        self._memory, self._count = memory, count
+        self._serve(found & self._needed.keys())
+
     def restart(self, detectors: Iterable[Detector]) -> None:
         """Empty their windows, delays and deadbands. What they have learned of the usual level stays."""
         for detector in detectors:
@@ -87,8 +97,11 @@ class Feed:
             self._last_time = readings.times[-1]
         if not self._found.issuperset(readings.series):
             _refuse_part_of_a_machine(readings, self._needed.values(), self._found.union(readings.series))
-            self._found.update(readings.series)
-            self.detectors = [each for each in self._all if all(m.key in self._found for m in each.measurements)]
+            self._serve(self._found.union(readings.series))
+
+    def _serve(self, found: set[str]) -> None:
+        self._found = found
+        self.detectors = [each for each in self._all if all(m.key in self._found for m in each.measurements)]
 
 
 def _copied(memory: Any) -> Any:

@@ -1,9 +1,9 @@
 """A stretch of readings: one series per column, on a shared timeline."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -24,6 +24,16 @@ class Series:
     rows: Rows = field(default_factory=lambda: EVERY_ROW)  # where on the timeline each was taken
     rejected: Mapping[int, str] = field(default_factory=dict)  # why a reading is bad, such as "reads 'I/O Timeout'"
 
+    def between(self, start: int, stop: int) -> Self:
+        """Those on the rows from `start` up to `stop`, which are numbered afresh."""
+        own = self._places(start, stop)
+        rejected = {place - own.start: why for place, why in self.rejected.items() if own.start <= place < own.stop}
+        rows = self.rows if isinstance(self.rows, slice) else self.rows[own] - start
+        return replace(self, values=self.values[own], rows=rows, rejected=rejected)
+
+    def _places(self, start: int, stop: int) -> slice:
+        return slice(taken_by(self.rows, start - 1), taken_by(self.rows, stop - 1))
+
 
 @dataclass(frozen=True)
 class Readings:
@@ -42,6 +52,18 @@ class Readings:
     def time(self, row: int) -> str | None:
         """A row's time in ISO 8601, where the readings have times."""
         return None if self.times is None else iso_time(int(self.times[row]), self.zoned)
+
+    def between(self, start: int, stop: int) -> "Readings":
+        """The rows from `start` up to `stop`."""
+        if stop - start == self.count:
+            return self
+        return replace(
+            self,
+            series={key: each.between(start, stop) for key, each in self.series.items()},
+            count=stop - start,
+            times=None if self.times is None else self.times[start:stop],
+            labels={name: each[start:stop] for name, each in self.labels.items()},
+        )
 
     def clock(self, needed_by: str) -> Array:
         if self.times is None:

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -97,6 +98,9 @@ class Waves(Series):
     def of(cls, waves: Sequence[Wave], rows: Sequence[int]) -> "Waves":
         values = np.array([math.nan if wave.flaw else wave.samples.std() for wave in waves])
         return cls(values, np.array(rows, int), {k: wave.flaw for k, wave in enumerate(waves) if wave.flaw}, waves)
+
+    def between(self, start: int, stop: int) -> Self:
+        return replace(super().between(start, stop), waves=self.waves[self._places(start, stop)])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,0 +1,87 @@
+"""Replaying a fleet's history on two single-threaded Dask workers, against one, and against no worker at all.
+
+The readings are those of replay.py, simulated, with each tenth of its year standing for ten other pumps.
+Usage: fleet.py [PUMPS [DAYS]]
+"""
+
+import hashlib
+import logging
+import os
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pyarrow as pa
+from distributed import Client, LocalCluster
+from harness import duration, print_header, print_row
+from pyarrow import csv
+from replay import MODEL, PUMPS, simulate
+
+import ontodbn
+from ontodbn.cli.monitor import _text
+
+
+def write_fleet(folder: Path, pumps: int, days: int) -> None:
+    year, rows, tens = simulate(0), days * 1440, []
+    for ten in range(pumps // PUMPS):
+        start = ten * (len(year) - rows) // (pumps // PUMPS)
+        tens.append(year[start : start + rows].set_index(year.index[:rows]).add_prefix(f"S{ten}"))
+    table = pa.Table.from_pandas(pd.concat(tens, axis=1).reset_index().astype({"time": "datetime64[s]"}))
+    csv.write_csv(table, folder / "history.csv")
+    csv.write_csv(table[:1440], folder / "day.csv")
+    assets = "".join(f":S{ten}P{k} a :Pump .\n" for ten in range(len(tens)) for k in range(PUMPS))
+    (folder / "model.ttl").write_text(MODEL[: MODEL.index(":P0 a")] + assets, "utf-8")
+
+
+def measure(title: str, replay: ontodbn.Replay, client: Client | None = None) -> tuple[float, float, bytes]:
+    """The wall time, the busiest worker's processor time, and a hash of the output."""
+
+    def clocks() -> list[float]:
+        return [time.perf_counter(), time.process_time(), *(client.run(time.process_time).values() if client else ())]
+
+    before, digest, count = clocks(), hashlib.sha256(), 0
+    for text in replay:
+        digest.update(text.encode())
+        count += 1
+    wall, own, *workers = (after - start for after, start in zip(clocks(), before))
+    sizes = client.run(lambda: psutil.Process().memory_info().rss >> 20).values() if client else ()
+    print_row(title, count, duration(wall), duration(own), " + ".join(map(duration, workers)), max(sizes, default=""))
+    return wall, max(workers, default=0), digest.digest()
+
+
+def main(pumps: int = 100, days: int = 20) -> None:
+    print(f"{pumps} pumps, {days} days, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
+    print_header("Replay", "Changes", "Wall", "CPU of caller and scheduler", "CPU of workers", "MB a worker")
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    with (
+        tempfile.TemporaryDirectory() as name,
+        LocalCluster(n_workers=0, threads_per_worker=1, silence_logs=logging.ERROR, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        write_fleet(folder := Path(name), pumps, days)
+        model, results = ontodbn.load(folder / "model.ttl"), {}
+        for workers in range(3):
+            where = {"cluster": client} if workers else {"workers": 1}
+            if workers:
+                cluster.scale(workers)
+                client.wait_for_workers(workers)
+            for _ in range(1 + workers):  # so that each has compiled the model and loaded the numerical code
+                list(model.replay([folder / "day.csv"], **where))
+            for output in ("text", "JSON") if workers else ("text",):
+                replay = model.replay(folder / "history.csv", view=partial(_text, as_json=output == "JSON"), **where)
+                title = f"{output}, {('one process', 'one worker', 'two workers')[workers]}"
+                results[output, workers] = measure(title, replay, client if workers else None)
+    assert results["text", 0][2] == results["text", 1][2]
+    print()
+    for output in ("text", "JSON"):
+        one, two = results[output, 1], results[output, 2]
+        assert one[2] == two[2]
+        print(f"{output}: two workers are {one[0] / two[0]:.2f}× as fast ({one[1] / two[1]:.2f}× by the busiest's CPU)")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
