@@ -3,10 +3,12 @@
 import json
 import logging
 import os
+import pickle
 import re
 import subprocess
 import sys
 from contextlib import nullcontext
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,9 +16,11 @@ import pandas as pd
 import pytest
 from models import FAN, ROOT
 from test_monitor import EVERYTHING
+from test_recordings import MODEL, RATE, SINE
 
 import ontodbn
 from ontodbn.fleet import pools, replay, tasks
+from ontodbn.formats import process_turtle
 
 PUMPS = """
 @prefix : <https://example.org/fleet#> . @prefix odb: <https://w3id.org/ontodbn#> .
@@ -60,7 +64,7 @@ def pumps(tmp_path):
 
 @pytest.fixture
 def cut_every(monkeypatch):
-    monkeypatch.setattr(replay, "CELLS_PER_PIECE", 1)
+    monkeypatch.setattr(replay, "CELLS_HERE", 1)
     return lambda rows: monkeypatch.setattr(replay, "FEWEST_ROWS", rows)
 
 
@@ -71,7 +75,7 @@ def sent(monkeypatch):
 
     def send(name, task):
         names.append(name)
-        return SimpleNamespace(done=lambda: False, result=lambda: pools._run(task))
+        return SimpleNamespace(done=lambda: False, result=lambda: pickle.loads(pickle.dumps(pools._run(task))))
 
     monkeypatch.setattr(replay, "local_pool", lambda size: nullcontext(pools.Pool(size, send)))
     return names
@@ -104,6 +108,33 @@ def test_every_kind_of_memory_crosses_a_cut(model, cut_every, sent):
     assert list(m.replay(tables, {"SPlain": "absent"}, workers=2)) == alone(m, tables, findings={"SPlain": "absent"})
 
 
+@pytest.mark.parametrize("example", ["radar-targets", "ship-fire"])
+def test_fused_classifiers_agree_to_the_last_digit(example, cut_every, sent):
+    cut_every(37)
+    model = ontodbn.load(folder := ROOT / "examples" / example)
+    frame = pd.read_csv(folder / "simulated.csv")[:200]
+    assert list(model.replay(frame, workers=2)) == alone(model, frame)
+
+
+def test_a_traced_disturbance_crosses_cuts(cut_every, sent, tmp_path):
+    folder = ROOT / "examples/steam-heating"
+    learned = process_turtle(ontodbn.learn.process(folder / "normal.csv").network, "Steam", [])
+    (tmp_path / "steam.ttl").write_text(learned, "utf-8")
+    model = ontodbn.load(folder, tmp_path / "steam.ttl")
+    cut_every(50)
+    told = list(model.replay(folder / "pump.csv", workers=2).with_entries())
+    assert [view for view, _ in told] == alone(model, folder / "pump.csv")
+    assert any(entry.traces for _, entry in told)
+
+
+def test_recordings_cross_cuts(write, cut_every, sent):
+    recordings = [ontodbn.Recording({"DE": size * SINE}, RATE, 1500) for size in (1, 1.1, 3, 3.1, 1.2, 3.2, 3.3, 1)]
+    model = ontodbn.load(write(MODEL))
+    cut_every(1)
+    assert len(expected := alone(model, recordings)) == 5
+    assert list(model.replay(recordings, workers=2)) == expected
+
+
 def test_a_long_replay_moves_to_workers_and_a_short_one_stays(pumps, cut_every, sent, monkeypatch):
     cut_every(100)
     model, frame = ontodbn.load(pumps), history()
@@ -121,7 +152,7 @@ def test_bad_readings_are_refused_after_the_changes_before_them(pumps, cut_every
     pieces = replay.Replay._pieces
 
     def failing(self):
-        yield from list(pieces(self))[:7]
+        yield from (replace(each, progress=0.5) for each in pieces(replace(self, readings=frame[:700])))
         raise ontodbn.ReadingsError("row 701 has no time")
 
     with pytest.raises(ontodbn.ReadingsError, match=r"no column for P0\.Run"):

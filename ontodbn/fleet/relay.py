@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,7 +47,7 @@ class Relay(Monitor):
         keys = ((key, key if isinstance(key, tuple) else (key,)) for key in memory)
         own = {(self._numbers[owner], *rest): memory[key] for key, (owner, *rest) in keys if owner in self._numbers}
         by_variable = [
-            {name: value for name, value in each.items() if name in self._variables}  # type: ignore[attr-defined]
+            {name: value for name, value in each.items() if name in self._variables}
             for each in (self._flags, self._held, self._gaps)
         ]
         return pickle.dumps((own, found, count, *by_variable))
@@ -55,7 +55,7 @@ class Relay(Monitor):
     def take_over(self, states: Iterable[bytes]) -> None:
         """Go on from what others handed over at one row."""
         owners = {number: owner for owner, number in self._numbers.items()}
-        memory, found, count = {}, set(), 0
+        memory, found, count = dict[object, Any](), set(), 0
         for own, keys, count, flags, held, gaps in map(pickle.loads, states):  # noqa: B007 - the same in all
             for (number, *rest), value in own.items():
                 if owner := owners.get(number):

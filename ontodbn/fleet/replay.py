@@ -18,7 +18,7 @@ from ontodbn.diagnosis.sensing import Sensing
 from ontodbn.errors import QueryError
 from ontodbn.fleet.pools import cluster_pool, local_pool
 from ontodbn.fleet.relay import Relay
-from ontodbn.fleet.spreading import spread
+from ontodbn.fleet.spreading import Step, spread
 from ontodbn.fleet.tasks import Job, Sources, View
 from ontodbn.kb import KnowledgeBase
 from ontodbn.kb.diagnoses import Entry
@@ -28,7 +28,7 @@ from ontodbn.signals.series import Readings
 if TYPE_CHECKING:
     from ontodbn.signals.reader import Source
 
-CELLS_PER_PIECE, FEWEST_ROWS = 2**21, 2**9
+CELLS_HERE, CELLS_PER_TASK, FEWEST_ROWS = 2**22, 2**20, 2**9
 START_SECONDS, START_SECONDS_PER_VARIABLE = 3.0, 3e-4  # for a worker to import the package, and to compile the model
 SKIMMING = 3  # workers sense each reading twice, and sending it costs about as much again
 LEAST_GAIN = 1.2
@@ -90,18 +90,21 @@ class Replay:
         """Store every change with its cases, or on any error none. Returns the diagnoses' IRIs."""
         return kb.add(entry for _, entry in replace(self, view=_nothing).with_entries())
 
-    def _legs(self) -> Iterator[tuple[list[Any], float]]:
-        relay, pieces, workers = Relay(self.diagnoser, self.request), self._pieces(), self.workers
-        if self.cluster is None and workers in (None, 1) and (workers := (yield from self._here(relay, pieces))) == 1:
-            return
+    def _legs(self) -> Iterator[Step]:
+        relay, pieces = Relay(self.diagnoser, self.request), _cut(self._pieces(), CELLS_HERE, 0.0)
+        workers, done = self.workers, 0.0
+        if self.cluster is None and workers in (None, 1):
+            workers, done = yield from self._here(relay, pieces)
+            if workers == 1:
+                return
         model = self.diagnoser.model
         job = Job(Sources.of(model), replace(self.request, on_progress=None), self.view)
         with local_pool(workers) if workers else cluster_pool(self.cluster) as pool:
             logging.getLogger("ontodbn").info("Replaying on %d workers.", pool.size)
-            yield from spread(job, model, relay, pieces, pool)
+            yield from spread(job, model, relay, _cut(pieces, CELLS_PER_TASK, done), pool)
 
-    def _here(self, relay: Relay, pieces: Iterator[Readings]) -> Generator[tuple[list[Any], float], None, int]:
-        """Replay to the end, or until workers are worth starting. Returns their number."""
+    def _here(self, relay: Relay, pieces: Iterator[Readings]) -> Generator[Step, None, tuple[int, float]]:
+        """Replay to the end, or until workers are worth starting. Returns their number and the share done."""
         costs, workers, shown = _Costs(), 1, 0.0
         start = START_SECONDS + START_SECONDS_PER_VARIABLE * len(self.diagnoser.model.elements)
 
@@ -126,20 +129,21 @@ class Replay:
             if workers == 1 and self.workers is None:
                 workers = costs.workers(start)
             yield [], (shown := progress)
-        return workers if shown < 1 else 1
+        return workers if shown < 1 else 1, shown
 
     def _pieces(self) -> Iterator[Readings]:
-        """Cut the same way wherever they are replayed."""
-        feed, done = self.diagnoser.feed(), 0.0
-        for whole in feed.pieces(self.readings):
-            feed.stretch(whole)  # which refuses readings that are out of order, or cover a machine in part
-            count = -(-whole.count // max(CELLS_PER_PIECE // max(len(whole.series), 1), FEWEST_ROWS))
-            edges, shares = (
-                np.linspace(0, whole.count, count + 1, dtype=int),
-                np.linspace(done, whole.progress, count + 1),
-            )
-            for (start, stop), done in zip(pairwise(edges.tolist()), shares[1:].tolist()):
-                yield replace(whole.between(start, stop), progress=done)
+        feed = self.diagnoser.feed()
+        for piece in feed.pieces(self.readings):
+            yield feed.stretch(piece).readings  # unless they are out of order, or cover a machine in part
+
+
+def _cut(pieces: Iterator[Readings], cells: int, done: float) -> Iterator[Readings]:
+    """Pieces of at most about so many readings. `done` is the share that came before them."""
+    for whole in pieces:
+        count = -(-whole.count // max(cells // max(len(whole.series), 1), FEWEST_ROWS))
+        edges, shares = np.linspace(0, whole.count, count + 1, dtype=int), np.linspace(done, whole.progress, count + 1)
+        for (start, stop), done in zip(pairwise(edges.tolist()), shares[1:].tolist()):
+            yield replace(whole.between(start, stop), progress=done)
 
 
 def _nothing(change: Change) -> None:

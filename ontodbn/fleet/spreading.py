@@ -20,6 +20,7 @@ from ontodbn.fleet.relay import Marks, Relay
 from ontodbn.fleet.tasks import Job, Watched
 from ontodbn.signals.series import Readings
 
+Step = tuple[list[Any], float]  # some changes' views, and the share of the readings that is then done
 Groups = dict[tuple[int, ...], set[str]]  # some parts, with the keys of their measurements
 
 
@@ -38,13 +39,11 @@ class Leg(NamedTuple):
     progress: float
 
 
-def spread(
-    job: Job, model: Compiled, relay: Relay, pieces: Iterator[Readings], pool: Pool
-) -> Iterator[tuple[list[Any], float]]:
-    """Go on from where `relay` is. Yields the views of each leg in order, with the share that is then done."""
+def spread(job: Job, model: Compiled, relay: Relay, pieces: Iterator[Readings], pool: Pool) -> Iterator[Step]:
+    """Go on from where `relay` is. Yields a step for each leg, in order."""
     marks, legs, failure = relay.marks, deque[Leg](), list[OntodbnError]()
 
-    def settle(leg: Leg) -> Iterator[tuple[list[Any], float]]:
+    def settle(leg: Leg) -> Iterator[Step]:
         nonlocal marks
         if (watched := leg.future.result()).began != marks:
             watched = leg.start(marks, True).result()

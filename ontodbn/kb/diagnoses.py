@@ -68,7 +68,7 @@ class Entry:
 @contextmanager
 def made_ready(diagnoses: Iterable[Diagnosis | Entry]) -> Iterator[Iterable[Entry]]:
     """All their entries. Those of a long history wait in a temporary file."""
-    entries, models = (each if isinstance(each, Entry) else Entry(each) for each in diagnoses), []
+    entries, models = (each if isinstance(each, Entry) else Entry(each) for each in diagnoses), list[Compiled]()
     first = list(islice(entries, ENTRIES_IN_MEMORY))
 
     def again() -> Iterator[Entry]:

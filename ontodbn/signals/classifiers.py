@@ -86,7 +86,9 @@ class Bernoulli(Classifier):
 
     def log_densities(self, inputs: Sequence[Feature], stretch: Stretch) -> Array:
         ones, tests = binary_matrices(inputs, stretch)
-        scores = ones @ np.log(self.chances).T + (tests - ones) @ np.log1p(-self.chances).T
+        # Row by row, or the last digits would depend on where the readings were cut.
+        hits, misses = (np.ascontiguousarray(each)[:, None] for each in (ones, tests - ones))
+        scores = (hits @ np.log(self.chances).T + misses @ np.log1p(-self.chances).T)[:, 0]
         return np.where(tests.any(1, keepdims=True), scores, np.nan)
 
     def pull_back(self, inputs: Sequence[Feature], stretch: Stretch, row: int, by_class: Array) -> dict[str, Array]:

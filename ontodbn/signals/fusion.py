@@ -53,14 +53,14 @@ class Terms:
 
     def of(self, rows: Array) -> Array:
         """Each row's terms, in spreads from their centres."""
-        terms, (logs, shares, flags) = rows[:, self.inputs], self._places
+        terms, (logs, shares, flags) = rows.take(self.inputs, 1), self._places
         if len(logs):
             terms[:, logs] = np.log(np.maximum(terms[:, logs] + self.offsets[logs], self.offsets[logs] / 100))
         if len(shares):
-            parts = np.maximum(terms[:, shares], 0)
+            parts = np.maximum(terms.take(shares, 1), 0)
             # A part that is missing is taken to have had its usual share of the total.
             usual = softmax(self.centres[shares])
-            totals = np.nansum(parts, 1) / np.maximum(~np.isnan(parts) @ usual, LEAST_PROBABILITY)
+            totals = np.nansum(parts, 1) / np.maximum((~np.isnan(parts) * usual).sum(1), LEAST_PROBABILITY)
             terms[:, shares] = np.log(parts / np.where(totals > 0, totals, np.nan)[:, None] + self.offsets[shares])
         if len(flags):
             terms[:, flags] = np.where(np.isnan(terms[:, flags]), np.nan, terms[:, flags] == self.offsets[flags])
@@ -141,7 +141,8 @@ class Scorer:
         if self.layers:
             gaps = np.isnan(terms)
             filled = self.clusters.completed(terms, pulls, softmax(joints)) if gaps.any() else terms
-            neural = softmax(self.layers.scores(self.layers.units(filled)))
+            # Row by row, or the last digits would depend on where the readings were cut.
+            neural = softmax(self.layers.scores(self.layers.units(filled[:, None]))[:, 0])
             neural[gaps.all(1)] = self.priors
         return Opinions(self.fusion.fuse(bayes, neural, self.priors), bayes, neural, aside)
 
