@@ -28,9 +28,9 @@ from ontodbn.signals.series import Readings
 if TYPE_CHECKING:
     from ontodbn.signals.reader import Source
 
-CELLS_HERE, CELLS_PER_TASK, FEWEST_ROWS = 2**22, 2**20, 2**9
+CELLS_HERE, CELLS_PER_TASK, FEWEST_ROWS = 2**22, 2**21, 2**9
 START_SECONDS, START_SECONDS_PER_VARIABLE = 3.0, 3e-4  # for a worker to import the package, and to compile the model
-SKIMMING = 3  # workers sense each reading twice, and sending it costs about as much again
+SKIMMING = 4  # workers sense each reading twice and in smaller pieces, and it has to be sent to them
 LEAST_GAIN = 1.2
 
 
@@ -140,7 +140,8 @@ class Replay:
 def _cut(pieces: Iterator[Readings], cells: int, done: float) -> Iterator[Readings]:
     """Pieces of at most about so many readings. `done` is the share that came before them."""
     for whole in pieces:
-        count = -(-whole.count // max(cells // max(len(whole.series), 1), FEWEST_ROWS))
+        most = cells // (2 if whole.progress > 0.75 else 1)  # so that workers finish together
+        count = -(-whole.count // max(most // max(len(whole.series), 1), FEWEST_ROWS))
         edges, shares = np.linspace(0, whole.count, count + 1, dtype=int), np.linspace(done, whole.progress, count + 1)
         for (start, stop), done in zip(pairwise(edges.tolist()), shares[1:].tolist()):
             yield replace(whole.between(start, stop), progress=done)
