@@ -53,7 +53,7 @@ def measure(title: str, replay: ontodbn.Replay, client: Client | None = None) ->
     return wall, max(workers, default=0), digest.digest()
 
 
-def main(pumps: int = 100, days: int = 15) -> None:
+def main(pumps: int = 100, days: int = 25) -> None:
     print(f"{pumps} pumps, {days} days, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
     print_header("Replay", "Changes", "Wall", "CPU of caller and scheduler", "CPU of workers", "MB a worker")
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}

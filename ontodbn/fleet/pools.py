@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 from uuid import uuid4
 
-from ontodbn.errors import OntodbnError
+from ontodbn.errors import OntodbnError, import_extra
 
 Result = TypeVar("Result", covariant=True)
 PATIENCE = 60  # seconds for a cluster to have a worker
@@ -54,11 +54,7 @@ def local_pool(size: int) -> Iterator[Pool]:
 @contextmanager
 def cluster_pool(cluster: Any) -> Iterator[Pool]:
     """A scheduler's address, a cluster or a client. The scheduler reruns the tasks of a lost worker."""
-    try:
-        import dask
-        from distributed import Client, KilledWorker
-    except ImportError:
-        raise OntodbnError("A cluster needs Dask; install it with pip install 'ontodbn[cluster]'.") from None
+    distributed, dask = import_extra("distributed", "cluster"), import_extra("dask", "cluster")
 
     def send(name: str, task: bytes) -> Any:
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
@@ -67,8 +63,8 @@ def cluster_pool(cluster: Any) -> Iterator[Pool]:
     with ExitStack() as stack:
         try:
             client = cluster
-            if not isinstance(cluster, Client):
-                client = stack.enter_context(Client(cluster, set_as_default=False))
+            if not isinstance(cluster, distributed.Client):
+                client = stack.enter_context(distributed.Client(cluster, set_as_default=False))
             client.wait_for_workers(1, PATIENCE)
         except (OSError, ValueError) as error:
             raise OntodbnError(
@@ -77,7 +73,7 @@ def cluster_pool(cluster: Any) -> Iterator[Pool]:
             ) from None
         try:
             yield Pool(max(sum(client.nthreads().values()), 1), send)
-        except KilledWorker as error:
+        except distributed.KilledWorker as error:
             raise OntodbnError(f"{cluster}: one task ended several workers; give them more memory.") from error
         except CancelledError as error:
             raise OntodbnError(f"{cluster}: the scheduler was lost; start it, and replay again.") from error
