@@ -39,6 +39,13 @@ def chromium():
     return shutil.which("chromium")
 
 
+@pytest.fixture(scope="session")
+def mosquitto():
+    program = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
+    need(program, "needs the Mosquitto broker")
+    return program
+
+
 @pytest.fixture
 def write(tmp_path):
     """Write a file. Turtle gets the usual prefixes."""

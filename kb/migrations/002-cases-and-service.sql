@@ -107,6 +107,14 @@ CREATE TABLE outbox (
     taken_at REAL NOT NULL DEFAULT 0     -- when a publisher began the batch that it is sending
 ) STRICT;
 
+-- The worst that each webhook has been told of each case. Its row in `outbox` counts diagnoses, not graphs.
+CREATE TABLE announced (
+    endpoint TEXT NOT NULL,
+    number   INTEGER NOT NULL,
+    extent   TEXT NOT NULL,
+    PRIMARY KEY (endpoint, number)
+) STRICT, WITHOUT ROWID;
+
 -- Work orders from maintenance systems. `key` is the id without letter case and leading zeros.
 CREATE TABLE work_order (
     number INTEGER PRIMARY KEY,

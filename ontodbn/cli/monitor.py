@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from ontodbn.cli import options
+from ontodbn.cli import live, options
 from ontodbn.cli.results import Progress, deliver, one_line, warn_of
 from ontodbn.diagnosis.monitoring import Change
 from ontodbn.model import load
@@ -20,11 +20,12 @@ MOST_EVENTS = 12
 @click.command()
 @options.models
 @options.observe
-@click.option("--readings", metavar="FILE", multiple=True, required=True, help="Readings to replay. Repeatable.")
+@click.option("--readings", metavar="FILE", multiple=True, help="Readings to replay. Repeatable.")
 @options.asset
 @click.option("--kb", metavar="FILE", type=click.Path(path_type=Path), help="Store each change in this knowledge base.")
 @click.option("--workers", metavar="N", type=int, help="Processes to replay with. By default all cores, if it pays.")
 @click.option("--cluster", metavar="ADDRESS", help="Replay on the Dask cluster with this scheduler.")
+@live.feeds
 @options.language
 @options.as_json
 @options.exports
@@ -36,10 +37,18 @@ def monitor(
     kb: Path | None,
     workers: int | None,
     cluster: str | None,
+    feeds: live.Feeds,
     language: str | None,
     as_json: bool,
 ) -> None:
-    """Replay readings, and report each change of diagnosis."""
+    """Replay readings or follow live ones, and report each change of diagnosis."""
+    if feeds.is_live:
+        if readings or observe or asset or workers or cluster:
+            raise click.UsageError("Live readings go without --readings, --observe, --asset, --workers and --cluster.")
+        live.follow(feeds, models, kb, language, lambda change: click.echo(_text(change, as_json)))
+        return
+    if not readings or feeds.webhook:
+        raise click.UsageError("Give --readings to replay, or else --mqtt or --opcua, which --webhook needs.")
     model, progress = load(*models, language=language), Progress()
     warn_of(model.compiled.omissions)
     findings, view = options.parse_findings(observe, model.network.index), partial(_text, as_json=as_json)

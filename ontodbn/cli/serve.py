@@ -1,13 +1,12 @@
 """ontodbn serve"""
 
-import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Unpack
 
 import click
 
-from ontodbn.cli import options
+from ontodbn.cli import live, options
 from ontodbn.formats import Roles
 
 USUAL_PORT = 8000
@@ -28,6 +27,7 @@ USUAL_PORT = 8000
     type=click.FloatRange(0, min_open=True),
     help="Delete raw readings this long after they were stored. By default they are kept.",
 )
+@live.feeds
 @options.language
 @options.roles
 def serve(
@@ -38,6 +38,7 @@ def serve(
     names: tuple[str, ...],
     publish: str | None,
     keep_readings: float | None,
+    feeds: live.Feeds,
     language: str | None,
     **roles: Unpack[Roles],
 ) -> None:
@@ -48,9 +49,8 @@ def serve(
     from ontodbn.service import Service
     from ontodbn.web.server import run  # the other commands need no Flask
 
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("ontodbn").setLevel(logging.INFO)
-    with Service(kb, models, language, roles) as service:
+    live.start_logging()
+    with Service(kb, models, language, roles) as service, feeds.feeding(service):
         if publish:
             service.publish_to(publish)
         if keep_readings:

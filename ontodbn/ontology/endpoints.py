@@ -1,4 +1,4 @@
-"""Ask a SPARQL 1.1 endpoint that the user has named. Nothing else in the package makes a request."""
+"""Ask a SPARQL 1.1 endpoint that the user has named."""
 
 import os
 import re

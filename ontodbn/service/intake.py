@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ontodbn.compiler import Compiled
+from ontodbn.diagnosis.monitoring import Change
 from ontodbn.kb import KnowledgeBase
 from ontodbn.kb.machines import note_heard
 from ontodbn.kb.readings import Latest, Trend
@@ -30,6 +31,7 @@ class Intake:
         self._catalogue: Catalogue | None = None
         self._watches: dict[int, Watch] = {}
         self._watched: Compiled | None = None
+        self.on_change: Callable[[Change], None] = lambda _: None  # told of each as it is stored, before the commit
 
     @property
     def catalogue(self) -> Catalogue:
@@ -155,6 +157,7 @@ class Intake:
                 connection, since, until, receipt.troubles.append, wait, conclude
             ):
                 (iri,) = self._kb.add(diagnosis := change.diagnosis)
+                self.on_change(change)
                 cases.update(number for (number,) in connection.execute(query, [iri]))
                 told = Diagnosed(iri.removeprefix("urn:uuid:"), diagnosis.time, diagnosis.conclusion, change.events)
                 receipt.diagnosed, receipt.diagnoses = (

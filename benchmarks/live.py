@@ -1,0 +1,170 @@
+"""Live readings through a real Mosquitto broker: the rate on the 200-machine plant, and a soak.
+
+`live.py rate [MACHINES] [SCANS]` and `live.py soak [SECONDS]`. All readings are simulated.
+"""
+
+import json
+import random
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import mean
+
+import psutil
+from harness import duration, make_plant, plant_reference, print_header, print_row, ratio, seconds
+from paho.mqtt.client import CallbackAPIVersion, Client
+
+from ontodbn import KnowledgeBase
+from ontodbn.service import Service
+from ontodbn.service.live import Live, Mqtt
+
+PEER_CALLS = 12
+SOAK_MACHINES, SOAK_SCANS_A_SECOND = 10, 2
+
+
+@contextmanager
+def broker(folder: Path) -> Iterator[tuple[str, Client]]:
+    """Its address and a publisher."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    (config := folder / "broker.conf").write_text(
+        f"listener {port} 127.0.0.1\nallow_anonymous true\nmax_queued_messages 1000000\nlog_dest none\n"
+    )
+    with subprocess.Popen([shutil.which("mosquitto") or "/usr/sbin/mosquitto", "-c", config]) as process:
+        try:
+            time.sleep(0.5)
+            (client := Client(CallbackAPIVersion.VERSION2)).connect("127.0.0.1", port)
+            client.loop_start()
+            yield f"mqtt://127.0.0.1:{port}", client
+            client.disconnect()
+        finally:
+            process.terminate()
+
+
+def sensed_plant(folder: Path, machines: int) -> tuple[Path, list[dict]]:
+    """With a tag and a limit for each symptom."""
+    path, truth = make_plant(folder, "--equipment", machines)
+    text = path.read_text()
+    for words in (line.split() for line in text.splitlines() if " a odb:Symptom " in line):
+        text += f"""{words[0]}Level a odb:Feature ; odb:appliesTo {words[5]} .
+            {words[0]}Limit a odb:LimitDetector ; odb:detects {words[0]} ; odb:input {words[0]}Level ; odb:above 5 .\n"""
+    path.write_text(text)
+    return path, truth["variables"]
+
+
+def scans(variables: list[dict], changes: int) -> Iterator[dict[str, bool]]:
+    """Which symptoms are present. So many change in each scan: the last scan's clear, or else those of new faults rise."""
+    rng, symptoms = random.Random(1), [each for each in variables if each["kind"] == "symptom"]
+    present: list[str] = []
+    while True:
+        yield {each["name"]: each["name"] in present for each in symptoms}
+        if present:
+            present = []
+            continue
+        while len(present) < changes:
+            fault = rng.choice(list(rng.choice(symptoms)["causes"] or [None]))
+            present += [each["name"] for each in symptoms if fault in each["causes"] and each["name"] not in present]
+        present = present[:changes]
+
+
+def messages(scan: dict[str, bool], moment: float, single: bool = False) -> list[tuple[str, str]]:
+    """One for each asset, or for each reading."""
+    rows: dict[str, dict[str, float]] = {}
+    for name, present in scan.items():
+        row = rows.setdefault(name if single else name.partition(".")[0], {"time": moment})
+        row[f"{name}Level"] = round(random.random() + 8 * present, 4)
+    return [(f"plant/{topic}", json.dumps(row)) for topic, row in rows.items()]
+
+
+def peer_seconds(variables: list[dict]) -> float:
+    """For one changed finding: the quicker of pyAgrum's engines, reused, giving all faults' posteriors."""
+    reference, faults = plant_reference(), [each["name"] for each in variables if each["kind"] == "fault"]
+    reference.gum.setNumberOfThreads(1)
+    network, calm, times = reference.to_pyagrum(variables), next(scans(variables, 0)), []
+    for kind in (reference.gum.ShaferShenoyInference, reference.gum.LazyPropagation):
+        (engine := kind(network)).setEvidence(dict.fromkeys(calm, "absent"))
+
+        def change(name: str, engine=engine) -> object:
+            engine.chgEvidence(name, "present")
+            engine.makeInference()
+            return [engine.posterior(each)[1] for each in faults]
+
+        first, *names = random.Random(1).sample(list(calm), 1 + PEER_CALLS)
+        if seconds(change, first) < 10 * min(times, default=float("inf")):
+            times.append(mean(seconds(change, name) for name in names))
+    return min(times)
+
+
+def rate(machines: int = 200, count: int = 30) -> None:
+    """From the first message's publication to the last one's commit, with the publisher in the same process."""
+    with tempfile.TemporaryDirectory() as name:
+        path, variables = sensed_plant(folder := Path(name), machines)
+        print(f"pyAgrum takes {duration(peer := peer_seconds(variables))} for a changed finding.")
+        print_header("Findings changed a scan", "Message", "Readings a second", "pyAgrum loop", "Ratio", "Diagnoses")
+        for changes, single in ((4, False), (36, False), (360, False), (36, True)):
+            source, start = scans(variables, changes), time.time() - 3600
+            tags = len(next(scans(variables, 0)))
+            warm, *timed = (messages(next(source), start + k, single) for k in range(count + 1))
+            with (
+                broker(folder) as (url, client),
+                Service(folder / f"{changes}{single}.kb", [path]) as service,
+                Live(service, [Mqtt(url)]) as live,
+            ):
+                time.sleep(1)
+
+                def send(some: list[list[tuple[str, str]]], total: int) -> None:
+                    for scan in some:
+                        [client.publish(*each, qos=1) for each in scan][-1].wait_for_publish()
+                    while live.counts["taken"] < total:
+                        time.sleep(0.01)
+                    service.intake.settle(0)
+
+                send([warm], tags)
+                ours = seconds(send, timed, tags * (count + 1))
+                theirs, readings = peer * changes * count, tags * count
+                cells = f"{readings / ours:,.0f}", f"{readings / theirs:,.0f}", ratio(theirs, ours)
+                kind = "a reading" if single else "an asset"
+                print_row(f"{changes} of {tags:,}", kind, *cells, service.kb.diagnoses.count())
+
+
+def soak(length: int = 600) -> None:
+    """`ontodbn monitor` is killed a tenth of the way in, and started again. Memory is that of the second process."""
+    with tempfile.TemporaryDirectory() as name, broker(folder := Path(name)) as (url, client):
+        path, variables = sensed_plant(folder, SOAK_MACHINES)
+        line = [sys.executable, "-m", "ontodbn", "monitor", path, "--mqtt", url, "--kb", kb := folder / "soak.kb"]
+        process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        try:
+            next(each for each in process.stderr if "Listening" in each)
+            source, start, sent, total = scans(variables, 4), time.time(), 0, length * SOAK_SCANS_A_SECOND
+            print_header("Seconds", "Readings acknowledged by the broker", "Memory MB")
+            for k in range(total):
+                time.sleep(max(start + k / SOAK_SCANS_A_SECOND - time.time(), 0))
+                if k % 20 == 0:
+                    scan = next(source)
+                for receipt in [client.publish(*each, qos=1) for each in messages(scan, time.time())]:
+                    receipt.wait_for_publish()
+                sent += len(scan)
+                if (k + 1) % (total // 10) == 0:
+                    memory = psutil.Process(process.pid).memory_info().rss
+                    print_row(f"{time.time() - start:.0f}", f"{sent:,}", f"{memory / 2**20:.1f}")
+                if k == total // 10:
+                    process.kill()
+                    process.wait()
+                    process = subprocess.Popen(line, stdout=subprocess.DEVNULL)
+            time.sleep(5)
+        finally:
+            process.terminate()
+            process.wait()
+        with KnowledgeBase(kb).database.reading() as connection:
+            (stored,) = connection.execute("SELECT sum(count) FROM chunk").fetchone()
+        print(f"{stored:,} of {sent:,} readings are stored, with {KnowledgeBase(kb).diagnoses.count()} diagnoses.")
+
+
+if __name__ == "__main__":
+    {"rate": rate, "soak": soak}[sys.argv[1]](*map(int, sys.argv[2:]))
