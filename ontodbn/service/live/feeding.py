@@ -2,6 +2,7 @@
 
 import logging
 import random
+import ssl
 import threading
 import time
 from collections import Counter
@@ -81,6 +82,9 @@ class Live:
             start = time.monotonic()
             try:
                 source.listen(self, connected)
+            except ssl.SSLCertVerificationError as error:
+                message, remedy = "has a certificate that is not trusted", "name its authority's in SSL_CERT_FILE"
+                self._fail(source.name, RemoteError(source.name, f"{message} ({error.verify_message})", remedy))
             except OSError as error:
                 message = printable(f"does not answer ({error.strerror or str(error) or 'timed out'})")
                 self._fail(source.name, RemoteError(source.name, message, "check that it is running"))

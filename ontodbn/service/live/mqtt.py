@@ -62,7 +62,9 @@ class Mqtt:
                 readings = read_message(message.topic, message.payload, message.retain, lambda tag: match(tag)[0])
             except ValueError as error:
                 readings, topic = [], printable(message.topic)[:100]
-                live.note(topic, f"{self.name}: a message on {topic} was left out ({error}); send a number or JSON.")
+                live.note(
+                    f"on {topic}", f"{self.name}: a message on {topic} was left out ({error}); send a number or JSON."
+                )
             live.inbox.put(Delivery(readings, partial(stored.append, (message.mid, message.qos))))
 
         client.on_connect, client.on_subscribe, client.on_message = connected, subscribed, received
