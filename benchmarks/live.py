@@ -73,11 +73,11 @@ def scans(variables: list[dict], changes: int) -> Iterator[dict[str, bool]]:
         present = present[:changes]
 
 
-def messages(scan: dict[str, bool], moment: float, single: bool = False) -> list[tuple[str, str]]:
-    """One for each asset, or for each reading."""
+def messages(scan: dict[str, bool], moment: float, single: bool = False, step: float = 0) -> list[tuple[str, str]]:
+    """One for each asset, or for each reading. Each has a time that is `step` after the one before."""
     rows: dict[str, dict[str, float]] = {}
     for name, present in scan.items():
-        row = rows.setdefault(name if single else name.partition(".")[0], {"time": moment})
+        row = rows.setdefault(name if single else name.partition(".")[0], {"time": moment + step * len(rows)})
         row[f"{name}Level"] = round(random.random() + 8 * present, 4)
     return [(f"plant/{topic}", json.dumps(row)) for topic, row in rows.items()]
 
@@ -101,19 +101,26 @@ def peer_seconds(variables: list[dict]) -> float:
     return min(times)
 
 
-def rate(machines: int = 200, count: int = 30) -> None:
+def rate(machines: int = 200, count: int = 20) -> None:
     """From the first message's publication to the last one's commit, with the publisher in the same process."""
     with tempfile.TemporaryDirectory() as name:
         path, variables = sensed_plant(folder := Path(name), machines)
         print(f"pyAgrum takes {duration(peer := peer_seconds(variables))} for a changed finding.")
         print_header("Findings changed a scan", "Message", "Readings a second", "pyAgrum loop", "Ratio", "Diagnoses")
-        for changes, single in ((4, False), (36, False), (360, False), (36, True)):
+        for changes, single, step in (
+            (0, False, 0),
+            (4, False, 0),
+            (36, False, 0),
+            (360, False, 0),
+            (36, True, 0),
+            (4, True, 1e-4),
+        ):
             source, start = scans(variables, changes), time.time() - 3600
             tags = len(next(scans(variables, 0)))
-            warm, *timed = (messages(next(source), start + k, single) for k in range(count + 1))
+            warm, *timed = (messages(next(source), start + k, single, step) for k in range(count + 1))
             with (
                 broker(folder) as (url, client),
-                Service(folder / f"{changes}{single}.kb", [path]) as service,
+                Service(folder / f"{changes}{single}{step}.kb", [path]) as service,
                 Live(service, [Mqtt(url)]) as live,
             ):
                 time.sleep(1)
@@ -128,8 +135,11 @@ def rate(machines: int = 200, count: int = 30) -> None:
                 send([warm], tags)
                 ours = seconds(send, timed, tags * (count + 1))
                 theirs, readings = peer * changes * count, tags * count
-                cells = f"{readings / ours:,.0f}", f"{readings / theirs:,.0f}", ratio(theirs, ours)
-                kind = "a reading" if single else "an asset"
+                cells = [
+                    f"{readings / ours:,.0f}",
+                    *((f"{readings / theirs:,.0f}", ratio(theirs, ours)) if changes else "--"),
+                ]
+                kind = "a reading, at its own time" if step else "a reading" if single else "an asset"
                 print_row(f"{changes} of {tags:,}", kind, *cells, service.kb.diagnoses.count())
 
 

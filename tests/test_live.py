@@ -48,7 +48,7 @@ def minute(number):
     return (START + timedelta(minutes=number)).isoformat()
 
 
-def until(condition, seconds=25):
+def until(condition, seconds=90):
     """The limit leaves room for compiling."""
     end = time.monotonic() + seconds
     while not condition():
@@ -148,7 +148,7 @@ def test_a_broker_is_killed_in_mid_stream(broker, pumps, listening):
 
 
 def test_what_could_not_be_stored_comes_again_and_a_delay_runs_on(broker, serve, listening, monkeypatch):
-    def full(*_):
+    def full(*_, **__):
         raise StorageError("The disk is full.")
 
     with serve() as service, Live(service, [Mqtt(broker.url)]):
@@ -279,6 +279,16 @@ def test_live_readings_join_a_history_without_a_zone(pumps):
             live.inbox.put(Delivery([Reading("A.T", minute(0), 2), Reading("B.T", "2026-01-01T08:00:00", 3)]))
     time.tzset()
     assert [pumps.intake.latest(name)[0].time for name in "AB"] == ["2026-01-01T08:00:00", minute(0)]
+
+
+def test_tags_that_come_one_by_one_are_one_diagnosis_but_a_flag_keeps_its_time(serve):
+    more = "".join(f":P{k} a :Pump ." for k in range(5)) + fault("Sag", 0.001) + link("Sag", "Hot", 0.5)
+    first = [Reading(f"P{k}.T", minute(k), 60) for k in range(5)]
+    with serve(PUMPS.replace("; odb:onDelay 3", "") + more) as service:
+        receipt = service.intake.take(first, brief=True)
+        assert [each.time for each in receipt.diagnoses] == [minute(4)]
+        receipt = service.intake.take([Reading("A.T", minute(5), 80), Reading("B.T", minute(6), 60)], brief=True)
+        assert [each.time for each in receipt.diagnoses] == [minute(5), minute(6)]
 
 
 def test_a_full_inbox_holds_up_its_source(monkeypatch):

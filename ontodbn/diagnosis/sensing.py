@@ -22,7 +22,7 @@ class Sensing:
         self._verdicts: dict[str, list[tuple[Detector, Verdict]]] = defaultdict(list)
         for detector in detectors:
             self._verdicts[detector.variable].append((detector, detector.detect(stretch)))
-        self.variables = list(self._verdicts)
+        self.variables = dict.fromkeys(self._verdicts)
 
     def speaker(self, name: str, row: int) -> tuple[Detector, Verdict] | None:
         return next((pair for pair in self._verdicts[name] if pair[1].flags[row] != UNKNOWN), None)

@@ -3,7 +3,8 @@
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ontodbn.compiler import Compiled
@@ -40,11 +41,18 @@ class Intake:
         return catalogue
 
     def take(
-        self, readings: Iterable[Reading], good_quality: Collection[str | int] = (), correct: bool = False
+        self,
+        readings: Iterable[Reading],
+        good_quality: Collection[str | int] = (),
+        correct: bool = False,
+        brief: bool = False,
     ) -> Receipt:
-        """The quick path, for feeds. With `correct`, a reading replaces a different one of the same time."""
+        """The quick path, for feeds. With `correct`, a reading replaces a different one of the same time.
+
+        With `brief`, a change in which readings are only lost or regained is stored together with the next.
+        """
         arrivals = Arrivals(self.catalogue)
-        return self._receive(arrivals, list(arrivals.from_feed(readings, good_quality)), correct)
+        return self._receive(arrivals, list(arrivals.from_feed(readings, good_quality)), correct, brief=brief)
 
     def submit(
         self,
@@ -116,7 +124,12 @@ class Intake:
         return receipt
 
     def _receive(
-        self, arrivals: Arrivals, arriving: Iterable[Arrival], correct: bool, conclude: bool = False
+        self,
+        arrivals: Arrivals,
+        arriving: Iterable[Arrival],
+        correct: bool,
+        conclude: bool = False,
+        brief: bool = False,
     ) -> Receipt:
         receipt, reasons, spans = Receipt(), arrivals.refused, dict[int, tuple[int, int]]()
         with self._kb.database.writing() as connection:
@@ -129,7 +142,7 @@ class Intake:
                     )
                     spans[part] = min(since, int(times[0])), max(until, int(times[-1]))
             note_heard(connection, arrivals.catalogue.model, heard)
-            self._diagnose(connection, arrivals.catalogue.model, spans, receipt, conclude=conclude)
+            self._diagnose(connection, arrivals.catalogue.model, spans, receipt, conclude=conclude, brief=brief)
         receipt.unused = list(arrivals.unused)[:MOST_LISTED]
         receipt.count_rejected(reasons)
         return receipt
@@ -149,13 +162,15 @@ class Intake:
         receipt: Receipt,
         wait: bool = True,
         conclude: bool = False,
+        brief: bool = False,
     ) -> None:
         cases: set[int] = set()
         query = "SELECT case_number FROM diagnosis JOIN case_diagnosis ON diagnosis = number WHERE iri = ?"
         for part, (since, until) in spans.items():
-            for change in self._watch(model, part).advance(
+            changes = self._watch(model, part).advance(
                 connection, since, until, receipt.troubles.append, wait, conclude
-            ):
+            )
+            for change in _joined(changes) if brief else changes:
                 (iri,) = self._kb.add(diagnosis := change.diagnosis)
                 self.on_change(change)
                 cases.update(number for (number,) in connection.execute(query, [iri]))
@@ -166,3 +181,18 @@ class Intake:
                 )
         receipt.cases = list(map(self._kb.cases.get, sorted(cases)[-MOST_LISTED:]))
         del receipt.troubles[:-MOST_LISTED]
+
+
+def _joined(changes: Iterable[Change]) -> Iterator[Change]:
+    """Tags with times of their own come and go one by one, and a thousand of them need not be a thousand diagnoses."""
+    held = None
+    for change in changes:
+        if held and {*held.lost, *held.regained}.isdisjoint([*change.lost, *change.regained]):
+            change = replace(change, lost=held.lost | change.lost, regained=held.regained + change.regained)
+        elif held:
+            yield held
+        held = change if (change.lost or change.regained) and not (change.raised or change.cleared) else None
+        if not held:
+            yield change
+    if held:
+        yield held

@@ -6,7 +6,7 @@ import ssl
 import threading
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Self
 
@@ -27,8 +27,8 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 class Live:
     """Open it with `with`, inside its service. `counts` has the readings `taken`, `repeated` and `rejected`."""
 
-    def __init__(self, service: Service, sources: Sequence[Source], good_quality: Collection[str | int] = ()) -> None:
-        self._service, self._good_quality = service, good_quality
+    def __init__(self, service: Service, sources: Sequence[Source]) -> None:
+        self._service = service
         self.inbox, self.closing, self.counts = Inbox(), threading.Event(), Counter[str]()
         self._silence, self._noted = Silence(), dict[str, float]()
         self._worker = threading.Thread(target=self._work, name="live", daemon=True)
@@ -127,7 +127,7 @@ class Live:
         """Try until it works or the inbox closes. Meanwhile nothing is acknowledged, and the inbox holds up sources."""
         while True:
             try:
-                receipt = self._service.intake.take(self._as_stored(readings), self._good_quality)
+                receipt = self._service.intake.take(self._as_stored(readings), brief=True)
                 break
             except Exception as error:
                 self._fail("live", error)
