@@ -53,13 +53,14 @@ def sensed_plant(folder: Path, machines: int) -> tuple[Path, list[dict]]:
     text = path.read_text()
     for words in (line.split() for line in text.splitlines() if " a odb:Symptom " in line):
         text += f"""{words[0]}Level a odb:Feature ; odb:appliesTo {words[5]} .
-            {words[0]}Limit a odb:LimitDetector ; odb:detects {words[0]} ; odb:input {words[0]}Level ; odb:above 5 .\n"""
+            {words[0]}Limit a odb:LimitDetector ; odb:detects {words[0]} ;
+                odb:input {words[0]}Level ; odb:above 5 .\n"""
     path.write_text(text)
     return path, truth["variables"]
 
 
 def scans(variables: list[dict], changes: int) -> Iterator[dict[str, bool]]:
-    """Which symptoms are present. So many change in each scan: the last scan's clear, or else those of new faults rise."""
+    """Which symptoms are present. So many change in each scan: those of new faults rise, and clear in the next."""
     rng, symptoms = random.Random(1), [each for each in variables if each["kind"] == "symptom"]
     present: list[str] = []
     while True:

@@ -182,6 +182,7 @@ def test_retained_late_and_unreadable_messages_replace_nothing(broker, pumps, li
         assert "a message on A.T was left out" in troubles(pumps)
 
 
+@pytest.mark.filterwarnings("ignore:.*SSLSocket")  # paho leaves that of a failed handshake to the collector
 def test_tls_and_a_password(broker, pumps, listening, tmp_path, monkeypatch):
     key, certificate, passwords = (tmp_path / name for name in ("key", "certificate", "passwords"))
     request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
@@ -258,6 +259,14 @@ def test_a_silent_tag_becomes_unknown_and_clears_no_case(serve):
         assert [case.cleared_at for case in service.kb.cases.find()] == [None]
 
 
+def test_an_old_retained_reading_marks_nothing_stale_among_newer_ones(serve):
+    with serve(PUMPS + ':T odb:staleAfter "1 s" .') as service, Live(service, []) as live:
+        service.intake.take([Reading("A.T", minute(9), 50)])
+        live.inbox.put(Delivery([Reading(tag, minute(1), 60) for tag in ("A.T", "B.T")]))
+        until(lambda: None in values(service, "B.T"))
+        assert values(service) == [60, 50]
+
+
 def test_by_default_a_tag_is_stale_after_ten_gaps(pumps):
     silence, catalogue = Silence(), pumps.intake.catalogue
     for k in (0, 1, 3, 2):
@@ -286,7 +295,7 @@ def test_tags_that_come_one_by_one_are_one_diagnosis_but_a_flag_keeps_its_time(s
     first = [Reading(f"P{k}.T", minute(k), 60) for k in range(5)]
     with serve(PUMPS.replace("; odb:onDelay 3", "") + more) as service:
         receipt = service.intake.take(first, brief=True)
-        assert [each.time for each in receipt.diagnoses] == [minute(4)]
+        assert [each.time for each in receipt.diagnoses] == [minute(0), minute(4)]
         receipt = service.intake.take([Reading("A.T", minute(5), 80), Reading("B.T", minute(6), 60)], brief=True)
         assert [each.time for each in receipt.diagnoses] == [minute(5), minute(6)]
 

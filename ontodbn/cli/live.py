@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ontodbn.cli.results import warn_of
 from ontodbn.diagnosis.monitoring import Change
 
 if TYPE_CHECKING:
@@ -81,6 +82,7 @@ def follow(
     stop = threading.Event()
     start_logging()
     with TemporaryDirectory() as folder, Service(kb or Path(folder, "live.kb"), models, language) as service:
+        warn_of(service.model.compiled.omissions)
         service.intake.on_change = shown
         if not kb:
             service.keep_readings(DAYS_KEPT)

@@ -99,14 +99,13 @@ class Live:
             closed = self.inbox.closed
             batch = self.inbox.gather(min(max(2 * cost, SHORTEST_GATHERING), LONGEST_GATHERING))
             now, readings = time.monotonic(), [each for delivery in batch for each in delivery.readings]
-            readings = list(self._zoned(readings, now))
+            readings, marks = list(self._zoned(readings, now)), []
             if now - looked > 1:
-                looked = now
-                readings += self._silence.marks(self.catalogue, now)
+                looked, marks = now, self._silence.marks(self.catalogue, now)
                 for name in [name for name, until in self._noted.copy().items() if until < now]:
                     del self._noted[name]
                     self._service.failures.pop(name, None)
-            if readings and not self._store(readings):
+            if (readings or marks) and not self._store(readings, marks):
                 return
             cost = time.monotonic() - now if readings else cost
             for delivery in batch:
@@ -123,11 +122,11 @@ class Live:
                 self._silence.hear(key, moment, now)
             yield Reading(each.tag, moment, *each[2:]) if moment else each
 
-    def _store(self, readings: list[Reading]) -> bool:
+    def _store(self, readings: list[Reading], marks: list[Reading]) -> bool:
         """Try until it works or the inbox closes. Meanwhile nothing is acknowledged, and the inbox holds up sources."""
         while True:
             try:
-                receipt = self._service.intake.take(self._as_stored(readings), brief=True)
+                receipt = self._service.intake.take(self._as_stored(readings) + self._newest(marks), brief=True)
                 break
             except Exception as error:
                 self._fail("live", error)
@@ -145,8 +144,18 @@ class Live:
             self.note("findings", trouble)
         return True
 
+    def _newest(self, marks: list[Reading]) -> list[Reading]:
+        """A tag of which only an old retained reading came was not silent back then."""
+        by_key = self.catalogue.by_key
+        found = self._service.kb.readings.find([by_key[each.tag] for each in marks if each.tag in by_key])
+        return [
+            each
+            for each in self._as_stored(marks)
+            if each.tag in found and instant(each.time)[0] > found[each.tag].last
+        ]
+
     def _as_stored(self, readings: list[Reading]) -> list[Reading]:
-        """Where a part's history has no time zone, it goes on in the plant's time, which is taken to be this machine's."""
+        """Where a part's history has no time zone, it goes on in the plant's time, taken to be this machine's."""
         catalogue = self.catalogue
         with self._service.kb.database.reading() as connection:
             keys = [key for (key,) in connection.execute("SELECT key FROM series WHERE NOT zoned")]

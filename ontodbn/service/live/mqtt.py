@@ -63,7 +63,7 @@ class Mqtt:
             except ValueError as error:
                 readings, topic = [], printable(message.topic)[:100]
                 live.note(
-                    f"on {topic}", f"{self.name}: a message on {topic} was left out ({error}); send a number or JSON."
+                    f"on {topic}", f"{self.name}: a message on {topic} was left out ({error}); check it and --topic."
                 )
             live.inbox.put(Delivery(readings, partial(stored.append, (message.mid, message.qos))))
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 HOW_TO_LOG_IN = "set ONTODBN_OPCUA_USER, ONTODBN_OPCUA_PASSWORD and ONTODBN_OPCUA_SECURITY in the environment"
 PUBLISH_MILLISECONDS, QUEUED_ON_SERVER = 200, 1000
 AT_ONCE, MOST_BROWSED = 100, 200_000  # nodes
-CONFIRM_SECONDS = 60
+CONFIRM_SECONDS = 30  # well before a tag counts as silent
 UNDER_WAY = timedelta(seconds=1)  # how long a change may take from its device to the server
 
 
