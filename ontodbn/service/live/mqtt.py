@@ -104,7 +104,11 @@ class Mqtt:
             client.username_pw_set(user, password)
         if self._url.scheme in ("mqtts", "wss"):
             context = ssl.create_default_context()
-            if certificate:
-                context.load_cert_chain(certificate)
+            try:
+                if certificate:
+                    context.load_cert_chain(certificate, password="")
+            except OSError:
+                remedy = "name a PEM file with a certificate and its unencrypted key"
+                raise RemoteError(self.name, "cannot be used with ONTODBN_MQTT_CERTIFICATE as it is", remedy) from None
             client.tls_set_context(context)
         return client

@@ -46,7 +46,11 @@ class OpcUa:
         if user := os.environ.get("ONTODBN_OPCUA_USER"):
             client.set_user(user)
             client.set_password(os.environ.get("ONTODBN_OPCUA_PASSWORD", ""))
-        await client.set_security_string(os.environ.get("ONTODBN_OPCUA_SECURITY", ""))
+        try:
+            await client.set_security_string(os.environ.get("ONTODBN_OPCUA_SECURITY", ""))
+        except (FileNotFoundError, PermissionError, AttributeError, ValueError):
+            remedy = "check its files, and write it like Basic256Sha256,SignAndEncrypt,client.der,key.pem,server.der"
+            raise RemoteError(self.name, "cannot be used with ONTODBN_OPCUA_SECURITY as it is", remedy) from None
         async with client:
             found = await self._find(client, live)
             units = {node: await _unit(node) for node in found}
