@@ -366,7 +366,7 @@ def test_a_webhook_hears_of_each_new_or_worse_case_despite_failures_and_restarts
     ],
 )
 def test_what_is_refused_before_connecting(arguments, message, run, write, monkeypatch):
-    for module in ("paho", "asyncua"):
+    for module in ("paho.mqtt", "asyncua"):
         monkeypatch.setitem(sys.modules, module, None)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     output = run("monitor", write(PUMPS), *arguments, status=1).output

@@ -8,9 +8,9 @@ from functools import partial
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
-from ontodbn.errors import RemoteError
+from ontodbn.errors import RemoteError, import_extra
 from ontodbn.service.live.messages import read_message
-from ontodbn.service.live.sources import Delivery, address, need
+from ontodbn.service.live.sources import Delivery, address
 from ontodbn.wording import printable
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Mqtt:
         self.name, self._topics, self._lasting = f"{self._url.scheme}://{self._url.netloc}", topics or ["#"], lasting
         if self._url.scheme.startswith("mqtt") and self._url.path.strip("/"):
             raise RemoteError(self.name, "has a topic in its address", "give that with --topic")
-        need(self.name, "paho", "paho-mqtt", "mqtt")
+        import_extra("paho.mqtt", "mqtt")
 
     def listen(self, live: "Live", on_connected: Callable[[], None]) -> None:
         from paho.mqtt.packettypes import PacketTypes

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from ontodbn.errors import RemoteError
+from ontodbn.errors import RemoteError, import_extra
 from ontodbn.service.arrivals import Catalogue, Reading
-from ontodbn.service.live.sources import Delivery, address, need
+from ontodbn.service.live.sources import Delivery, address
 from ontodbn.signals.measurements import Measurement
 from ontodbn.wording import listing
 
@@ -28,7 +28,7 @@ UNDER_WAY = timedelta(seconds=1)  # how long a change may take from its device t
 class OpcUa:
     def __init__(self, url: str) -> None:
         self.name = address(url, ["opc.tcp"], "opc.tcp://localhost:4840", HOW_TO_LOG_IN).geturl()
-        need(self.name, "asyncua", "asyncua", "opcua")
+        import_extra("asyncua", "opcua")
 
     def listen(self, live: "Live", on_connected: Callable[[], None]) -> None:
         from asyncua import ua

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 from urllib.parse import SplitResult, urlsplit
 
@@ -36,11 +35,6 @@ def address(url: str, schemes: Sequence[str], example: str, how_to_log_in: str) 
     if "@" in parts.netloc:
         raise RemoteError("", "has credentials in its address", how_to_log_in)
     return parts
-
-
-def need(name: str, module: str, package: str, extra: str) -> None:
-    if not find_spec(module):
-        raise RemoteError(name, f"needs {package}", f"run `pip install 'ontodbn[{extra}]'`")
 
 
 class Delivery(NamedTuple):
