@@ -22,6 +22,7 @@ BIF = [
 ]
 PROMEDUS = {"noisy_or/Promedus_11.uai": -21.424564, "noisy_or/Promedus_24.uai": -14.051126}
 PROMEDUS |= {"noisy_or/Promedus_30.uai": -53.745917}
+GAUSSIAN = ["gaussian/arth150.json", "gaussian/ecoli70.json", "gaussian/magic-niab.json"]
 REFUSED = {
     "hugin/WasteIncinerator.net": "(?s)E is a continuous node.*D is a continuous node",
     "netica/CostOfTesting.dne": "(?s)Test is a decision node.*is a utility node",
@@ -63,7 +64,7 @@ def log_joint(net, states):
 def test_no_file_is_left_untested():
     files = {file.relative_to(FOLDER).as_posix() for file in FOLDER.glob("*/*") if file.parent.name != "answers"}
     networks = {file for file in files if not file.endswith((".evid", ".MAR", ".PR", ".MAP"))}
-    assert networks == {*(f"bif/{name}.bif.gz" for name in BIF), *PROMEDUS, *REFUSED, *OTHERS}
+    assert networks == {*(f"bif/{name}.bif.gz" for name in BIF), *PROMEDUS, *GAUSSIAN, *REFUSED, *OTHERS}
 
 
 @pytest.mark.parametrize("name", BIF)
@@ -252,9 +253,9 @@ def test_genie_roles_and_labels():
     assert (line["F02_Feeding_cartridges"].kind, line.network["F02_Feeding_cartridges"].normal) == ("symptom", "OK")
 
 
-@pytest.mark.parametrize("name", ["arth150", "ecoli70", "magic-niab"])
-def test_a_gaussian_network_loads_as_a_process(name):
-    published = json.loads((path := FOLDER / f"gaussian/{name}.json").read_text())
+@pytest.mark.parametrize("file", GAUSSIAN)
+def test_a_gaussian_network_loads_as_a_process(file):
+    published = json.loads((path := FOLDER / file).read_text())
     network = ontodbn.load(path).process().network
     assert set(network.names) == set(published["nodes"])
     assert {(link.cause, link.effect) for link in network.links} == set(map(tuple, published["arcs"]))
