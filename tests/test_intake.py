@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
-from models import FAN, fault, link, symptom
+from models import FAN, chances, fault, link, symptom
 
 from ontodbn.errors import ReadingsError, StorageError
 from ontodbn.service import Reading, Service
@@ -112,6 +112,55 @@ def test_files_for_the_same_period_are_all_diagnosed(serve, joined, by_column):
         (asset, since, cleared), other = spans(service)
         assert asset == "A" and minute(23) <= since <= minute(24) and cleared == minute(44)
         assert other == ("B", minute(5), None)  # which was hot at first, and starved later
+
+
+def joined_pumps():
+    """A's heat comes and goes. B loses its flow meter for a while, and is starved at the end."""
+    other = pump("B", hot=(0, 0)).assign(**{"B.T": 60.0, "B.Flow": [10] * 16 + [np.nan] * 6 + [10] * 28 + [0] * 10})
+    return pump("A").join(other)
+
+
+@pytest.mark.parametrize("size", [1, 60])
+def test_a_change_stores_other_machines_findings_as_background_and_loses_nothing(serve, size):
+    with serve(PUMPS + JOINED) as service:
+        for start in range(0, 60, size):
+            service.intake.submit(joined_pumps()[start : start + size])
+        records = service.kb.diagnoses.latest(limit=-1)[::-1]
+        whole = [change.diagnosis for change in service.model.monitor().push(joined_pumps())]
+        assert [each["conclusion"] for each in records] == [each.conclusion for each in whole]
+        for record, diagnosis in zip(records, whole):
+            again = service.kb.diagnoses.reproduce(record["id"])
+            for key in ("conclusion", "findings", "unknown", "focus", "background"):
+                assert again.to_record().get(key) == record.get(key)
+            assert chances(again) == pytest.approx(chances(diagnosis), abs=1e-12)
+            assert [(f.name, f.state, f.source) for f in again.findings] == [
+                (f.name, f.state, f.source) for f in diagnosis.findings
+            ]
+        by_time = {each["time"]: each for each in records}
+        assert "focus" not in by_time[minute(0)]
+        assert by_time[minute(44)]["background"] == {"B.Hot": "absent", "B.Starved": "absent"}
+        # The supply is a suspect for B, and A's flow speaks against that.
+        assert [each["name"] for each in by_time[minute(50)]["findings"]] == ["A.Starved", "B.Hot", "B.Starved"]
+        assert [(asset, cleared) for asset, _, cleared in spans(service)] == [("A", minute(44)), ("B", None)]
+
+
+def test_a_flag_that_a_correction_takes_back_is_cleared_by_a_change_on_another_machine(serve):
+    with serve(PUMPS + JOINED) as service:
+        service.intake.submit(pump("A")[:6].join(pump("B")[:6]))
+        service.intake.take([Reading("A.Flow", minute(6), 0)])
+        service.intake.settle(0)
+        assert spans(service) == [("A", minute(6), None)]
+        service.intake.take([Reading("A.Flow", minute(6), 10), Reading("B.Running", minute(6), 0)], correct=True)
+        assert spans(service) == [("A", minute(6), minute(6))]
+
+
+def test_tags_that_are_lost_one_after_another_share_a_diagnosis_of_all_their_machines(serve):
+    frame = pump("A")[:10].join(pump("B")[:10])
+    frame.loc[minute(4) :, "A.Flow"] = frame.loc[minute(5) :, "B.Flow"] = np.nan
+    with serve(PUMPS + JOINED) as service:
+        service.intake.submit(frame[:4])
+        receipt = service.intake.take(singly(frame[4:]), brief=True)
+        assert [service.kb.diagnoses.get(each.id)["focus"] for each in receipt.diagnoses] == [["A", "B"]]
 
 
 def test_restarts_and_new_versions_keep_the_detectors_memory(serve):

@@ -110,10 +110,12 @@ class Observations(Mapping[int, Finding]):
             outweighed[node] = self[node].abnormal
         return list(np.flatnonzero(outweighed).tolist())
 
-    @property
+    @cached_property
     def unknown(self) -> dict[str, str]:
-        reasons = self.sensing.unknown(self.row) if self.sensing else {}
-        return {name: reason for name, reason in reasons.items() if self.given.get(name) is None}
+        if (sensing := self.sensing) is None:
+            return {}
+        lacking = (name for name in sensing.variables if name not in self._sensed and self.given.get(name) is None)
+        return {name: sensing.why_unknown(name, self.row) for name in lacking}
 
     def __contains__(self, node: Any) -> bool:
         return self.given.get(self.model.elements[node].name) is not None

@@ -1,7 +1,7 @@
 """Find the suspects, and split them into incidents."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from ontodbn.bayes.parts import Part
 from ontodbn.bayes.structure import reach
@@ -16,6 +16,15 @@ def find_scope(seen: Observations, asset: str | None) -> Scope:
         members = model.parts_of(asset)
         abnormal = [node for node in abnormal if model.elements[node].asset in members]
     return Scope(seen, abnormal, sorted(reach(model.network.parents, abnormal) & model.faults.keys()))
+
+
+def find_foreground(scope: Scope, machines: Iterable[str]) -> list[int]:
+    """The findings on these machines, the model's own, and all that a reason or a weight could cite."""
+    model, network = scope.seen.model, scope.seen.model.network
+    nodes = {node for machine in machines for node in model.on_machine[machine]}
+    nodes.update(map(network.index.__getitem__, model.standing))
+    nodes |= reach(network.children, scope.suspects) | reach(network.parents, scope.suspects)
+    return sorted(filter(scope.seen.__contains__, nodes))
 
 
 def split_scope(scope: Scope) -> list[Scope]:

@@ -167,8 +167,9 @@ class Monitor:
         return self._flags, sorted(self._verdict or ())
 
     @property
-    def is_alarmed(self) -> bool:
-        return any(flag not in (UNKNOWN, self._normal(name)) for name, flag in self._flags.items())
+    def alarms(self) -> list[str]:
+        """The variables whose flags are up."""
+        return [name for name, flag in self._flags.items() if flag not in (UNKNOWN, self._normal(name))]
 
     def copy(self) -> "Monitor":
         """A monitor that goes on from here, and leaves this one as it is."""

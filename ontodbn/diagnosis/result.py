@@ -18,7 +18,7 @@ from ontodbn.diagnosis.advice.troubleshooting import Plan, Prices, plan_troubles
 from ontodbn.diagnosis.advice.weights import Weight, weigh
 from ontodbn.diagnosis.advice.whatif import Forecast
 from ontodbn.diagnosis.findings import Finding, Observations
-from ontodbn.diagnosis.grouping import find_scope, parts_by_incident, split_scope
+from ontodbn.diagnosis.grouping import find_foreground, find_scope, parts_by_incident, split_scope
 from ontodbn.diagnosis.hypotheses import ALMOST_CERTAIN, NO_FAULT, Hypothesis
 from ontodbn.diagnosis.incidents import Incident
 from ontodbn.diagnosis.inference import Solution
@@ -54,6 +54,7 @@ class Diagnosis:
         self, seen: Observations, solution: Solution, asset: str | None, top: int, limits: Constraints | None = None
     ) -> None:
         self._limits, self._advising = limits or Constraints(), True
+        self.focus: frozenset[str] | None = None
         self.model, self.asset, self._seen, self._top = seen.model, asset, seen, checked_top(top)
         self._scope, self._solution, self.posteriors = find_scope(seen, asset), solution, solution.posteriors
         self.log_evidence = self.posteriors.log_evidence
@@ -124,9 +125,10 @@ class Diagnosis:
 
     @cached_property
     def nearby_faults(self) -> list[FaultProbability]:
-        """The suspects, and the other faults of the machines that have findings."""
+        """The suspects, and the other faults of the machines that have findings, or of those in focus."""
         model = self.model
-        near = (node for machine in {model.machines[n] for n in self._seen} for node in model.on_machine[machine])
+        machines = {model.machines[node] for node in self._seen} if self.focus is None else self.focus
+        near = (node for machine in machines for node in model.on_machine[machine])
         return self._chances(sorted({*self._scope.suspects, *filter(model.faults.__contains__, near)}))
 
     def _chances(self, nodes: Iterable[int]) -> list[FaultProbability]:
@@ -145,6 +147,27 @@ class Diagnosis:
     @property
     def findings(self) -> list[Finding]:
         return list(self._seen.values())
+
+    def focused_on(self, machines: Iterable[str] | None) -> "Diagnosis":
+        """The same diagnosis, to be stored as news of these machines and those with abnormal findings, or of all."""
+        focused, troubled = copy(self), (self.model.machines[node] for node in self._seen.abnormal)
+        focused.focus = None if machines is None else frozenset(self.model.on_machine.keys() & {*machines, *troubled})
+        for narrowed in ("foreground", "background", "nearby_faults"):
+            vars(focused).pop(narrowed, None)
+        return focused
+
+    @cached_property
+    def foreground(self) -> list[Finding]:
+        """The findings that are stored in full. Without a focus, that is all of them."""
+        if self.focus is None:
+            return self.findings
+        return [self._seen[node] for node in find_foreground(self._scope, self.focus)]
+
+    @cached_property
+    def background(self) -> Findings:
+        """The others, of which only the evidence is stored."""
+        names = {each.name for each in self.foreground}
+        return {name: each for name, each in self._seen.given.items() if each is not None and name not in names}
 
     @property
     def observations(self) -> Observations:
@@ -214,7 +237,9 @@ class Diagnosis:
         """The diagnosis with more findings, or other ones. None withdraws a finding."""
         seen, method = self._seen.extended(findings), self._solution.method
         network = self._solution.network if seen.model is self.model else method.adapt(seen.model.network)
-        return Diagnosis(seen, Solution(method, network, seen), self.asset, self._top, self._limits)
+        assumed = Diagnosis(seen, Solution(method, network, seen), self.asset, self._top, self._limits)
+        machines = (seen.model.machines[seen.model.network.index[name]] for name in findings)
+        return assumed if self.focus is None else assumed.focused_on([*self.focus, *machines])
 
     def predict(self, faults: str | Collection[str] | Mapping[str, str]) -> dict[str, Forecast]:
         """What would be seen if these faults came about. A mapping gives their states, by default the worst."""
@@ -252,15 +277,17 @@ class Diagnosis:
 
     def to_dict(self, support: bool = True) -> dict[str, Any]:
         """Without `support`, the checks and each incident's decision support are left out, which is much quicker."""
-        return self._as_dict(support, self.faults)
+        return self._as_dict(support, self.faults, self.findings)
 
     def to_record(self) -> dict[str, Any]:
         """What a knowledge base keeps: `to_dict` without the faults of other machines, and how it was asked for."""
         withdrawn = [name for name, finding in self._seen.reported.items() if finding is None]
         request = {"method": asdict(self._solution.method), "limits": asdict(self._limits), "top": self._top}
-        return self._as_dict(True, self.nearby_faults) | {"request": request | {"withdrawn": withdrawn}}
+        record = self._as_dict(True, self.nearby_faults, self.foreground)
+        rest = {} if self.focus is None else {"focus": sorted(self.focus), "background": self.background}
+        return record | rest | {"request": request | {"withdrawn": withdrawn}}
 
-    def _as_dict(self, support: bool, faults: list[FaultProbability]) -> dict[str, Any]:
+    def _as_dict(self, support: bool, faults: list[FaultProbability], findings: list[Finding]) -> dict[str, Any]:
         advised = self.advised if (support := support and self._advising) else []
         errors = {
             "fault_probability_standard_error": self._whole.standard_error,
@@ -273,7 +300,7 @@ class Diagnosis:
             "incidents": [each.to_dict() | (each.support() if each in advised else {}) for each in self.incidents],
             **({"checks": [check.to_dict() for check in self.checks]} if support else {}),
             "faults": [fault.to_dict() for fault in faults],
-            "findings": [finding.to_dict() for finding in self.findings],
+            "findings": [finding.to_dict() for finding in findings],
             "unknown": self.unknown,
             "log_evidence": self.log_evidence,
             "exact": self.exact,

@@ -25,7 +25,10 @@ class Sensing:
         self.variables = dict.fromkeys(self._verdicts)
 
     def speaker(self, name: str, row: int) -> tuple[Detector, Verdict] | None:
-        return next((pair for pair in self._verdicts[name] if pair[1].flags[row] != UNKNOWN), None)
+        for pair in self._verdicts[name]:
+            if pair[1].flags.item(row) != UNKNOWN:
+                return pair
+        return None
 
     def flags(self, name: str) -> Array:
         (_, first), *others = self._verdicts[name]
@@ -53,7 +56,7 @@ class Sensing:
         findings: dict[str, bayes.Finding] = {}
         for detector, verdict in filter(None, (self.speaker(name, row) for name in self.variables)):
             if verdict.likelihoods is None:
-                findings[detector.variable] = detector.states[verdict.flags[row]]
+                findings[detector.variable] = detector.states[verdict.flags.item(row)]
             else:
                 findings[detector.variable] = {
                     "likelihood": dict(zip(detector.states, verdict.likelihoods[row].tolist()))
@@ -74,13 +77,8 @@ class Sensing:
             if isinstance(trace := self.stretch[each], Graphed) and (graph := trace.graph(row))
         )
 
-    def unknown(self, row: int) -> dict[str, str]:
-        """Why each variable without a verdict has none."""
-        reasons = {}
-        for name, verdicts in self._verdicts.items():
-            if self.speaker(name, row) is None:
-                due = [each for each, _ in verdicts if not self.stretch.why_not(each.conditions, row)] or [
-                    verdicts[0][0]
-                ]
-                reasons[name] = "; ".join(due[0].describe(self.stretch, row, UNKNOWN))
-        return reasons
+    def why_unknown(self, name: str, row: int) -> str:
+        """For a variable without a verdict."""
+        detectors = [each for each, _ in self._verdicts[name]]
+        due = next((each for each in detectors if not self.stretch.why_not(each.conditions, row)), detectors[0])
+        return "; ".join(due.describe(self.stretch, row, UNKNOWN))

@@ -40,10 +40,10 @@ class Entry:
         record = diagnosis.to_record()
         self.record, unknown = pack(json.dumps(record, allow_nan=False).encode()), record["unknown"]
         self.triples = pack(DiagnosisGraph(diagnosis, NamedNode(self.iri), self.stored_at).triples)
-        self.traces = [finding.trace for finding in diagnosis.findings if finding.trace]
+        self.traces = [finding.trace for finding in diagnosis.foreground if finding.trace]
         self.episodes = list(find_episodes(diagnosis))
         self.sightings = find_sightings(diagnosis, self.stored_at)
-        calm = (finding.name for finding in diagnosis.findings if not is_flagged(self.model, finding))
+        calm = (finding.name for finding in diagnosis.foreground if not is_flagged(self.model, finding))
         self.calm = set(nodes_named(self.model, calm).values())
         self.unknown = set(nodes_named(self.model, filter(self.model.network.index.__contains__, unknown)).values())
 

@@ -52,7 +52,7 @@ def find_episodes(diagnosis: Diagnosis, every: bool = False) -> Iterator[Episode
         flagged = [finding.name for finding in incident.findings if is_flagged(model, finding)]
         if flagged or every:
             yield _episode(model, incident, flagged, incident in diagnosis.advised)
-    for finding in diagnosis.findings:
+    for finding in diagnosis.foreground:
         if finding.flag and not finding.abnormal and is_flagged(model, finding):
             machine, flagged_nodes = (
                 model.machines[model.network.index[finding.name]],

@@ -80,7 +80,7 @@ class DiagnosisGraph:
         self._readings: dict[str, NamedNode] = {}
         self._hypotheses: dict[int, NamedNode] = {}
         self._texts = [_version(diagnosis.model)]
-        self._findings = {finding.name: self._finding(finding) for finding in diagnosis.findings}
+        self._findings = {finding.name: self._finding(finding) for finding in diagnosis.foreground}
         self._add_diagnosis(Literal(stored_at, datatype=XSD.dateTime))
         self.triples = "".join(self._texts).encode()
 

@@ -30,13 +30,14 @@ class Sighting:
 
 
 def find_sightings(diagnosis: Diagnosis, stored_at: str) -> dict[str, list[Sighting]]:
-    """By machine. Findings that the model states, or that come from an older diagnosis, are no news."""
+    """By machine. Findings of the model, of an older diagnosis or in the background are no news."""
     model, seen, time = diagnosis.model, diagnosis.observations, diagnosis.time or stored_at
-    findings = {each.name: each for each in diagnosis.findings if each.source != "model" and seen.is_new(each.name)}
+    findings = {each.name: each for each in diagnosis.foreground if each.source != "model" and seen.is_new(each.name)}
     sensing, unknown, sightings = seen.sensing, diagnosis.unknown, defaultdict(list)
-    detectors = defaultdict(list)
+    detectors, background = defaultdict(list), diagnosis.background
     for detector in model.detectors if sensing else ():
-        detectors[detector.variable].append(detector)
+        if detector.variable not in background:
+            detectors[detector.variable].append(detector)
     given = sensing.readings.series if sensing else {}
     read = {
         model.machines[model.network.index[name]]

@@ -3,9 +3,11 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -73,7 +75,8 @@ class Catalogue:
         self.wanted, self._on_asset = Wanted(list(self.by_key.values()), []), defaultdict(list)
         for each in self.by_key.values():
             self._on_asset[each.asset].append(each)
-        self.match, self.has_waveforms = self.wanted.match, any(isinstance(m, Waveform) for m in self.by_key.values())
+        self.match = self.wanted.match
+        self.waveforms = {key for key, each in self.by_key.items() if isinstance(each, Waveform)}
 
     def named(self, tag: str) -> Measurement:
         if (key := self.wanted.match(tag)[0]) is None:
@@ -120,25 +123,25 @@ class Arrivals:
         from ontodbn.signals.exports.units import convert
 
         # A second reading for one time goes into a later group, and so counts as if it had been sent later.
-        groups, seen = defaultdict(list), Counter[tuple[str, int]]()
-        for reading in readings:
-            key, unit = self.catalogue.match(reading.tag)
+        groups, turns, number = defaultdict(list), dict[tuple[str, int], int](), _numbers(good_quality)
+        match, by_key, last, moment, zoned = self.catalogue.match, self.catalogue.by_key, object(), None, False
+        for tag, time, value, unit, quality in readings:
+            if time is not last:  # the readings of a row share it
+                last, moment = time, None
+                with suppress(ReadingsError):
+                    moment, zoned = instant(time)
+            key, tags_unit = match(tag)
             if key is None:
-                self.unused[printable(reading.tag)] = None
-            elif isinstance(self.catalogue.by_key[key], Waveform):
+                self.unused[printable(tag)] = None
+            elif key in self.catalogue.waveforms:
                 self.refused[key, "is a waveform, and needs a recording"] += 1
+            elif moment is None:
+                self.refused[key, "has a time that is not written like 2026-03-14T08:00:00Z"] += 1
             else:
-                try:
-                    moment, zoned = instant(reading.time)
-                except ReadingsError:
-                    self.refused[key, "has a time that is not written like 2026-03-14T08:00:00Z"] += 1
-                    continue
-                groups[seen[key, moment], key, reading.unit or unit, zoned].append(
-                    (moment, *_value(reading, good_quality))
-                )
-                seen[key, moment] += 1
+                turn = turns[key, moment] = turns.get((key, moment), -1) + 1
+                groups[turn, key, unit or tags_unit, zoned].append((moment, *number(value, quality)))
         for (_, key, unit, zoned), rows in sorted(groups.items(), key=lambda group: group[0][0]):
-            measurement, (times, values, reasons) = self.catalogue.by_key[key], zip(*sorted(rows))
+            measurement, (times, values, reasons) = by_key[key], zip(*sorted(rows))
             try:
                 numbers = convert("", key, np.array(values), unit, measurement.unit) if unit else np.array(values)
             except ReadingsError:
@@ -148,16 +151,20 @@ class Arrivals:
             yield Arrival(measurement, Samples(np.array(times), numbers, why), zoned)
 
 
-def _value(reading: Reading, good_quality: Collection[str | int]) -> tuple[float, str | None]:
-    """The number, or why there is none, as a table's cell would give it."""
+def _numbers(good_quality: Collection[str | int]) -> Callable[[Any, Any], tuple[float, str | None]]:
+    """From a value and its quality to the number, or why there is none, as a table's cell would give it."""
     from ontodbn.signals.exports.cells import LARGEST_READING, NUMBER, STATES, judge_quality
 
-    value = reading.value
-    if reading.quality is not None and (why := judge_quality([str(reading.quality).strip()], "", good_quality)[0]):
-        return math.nan, why
-    if isinstance(value, str):
-        text = value.strip().casefold()
-        value = float(text) if re.match(NUMBER, text) else STATES.get(text, math.inf) if text else None
-    if value is not None and abs(value) >= LARGEST_READING:
-        return math.nan, f"reads {printable(str(reading.value))[:40]!r}"
-    return math.nan if value is None else float(value), None
+    why_bad = cache(lambda quality: judge_quality([quality.strip()], "", good_quality)[0])
+
+    def number(given: Any, quality: Any) -> tuple[float, str | None]:
+        if quality is not None and (why := why_bad(str(quality))):
+            return math.nan, why
+        if isinstance(value := given, str):
+            text = given.strip().casefold()
+            value = float(text) if re.match(NUMBER, text) else STATES.get(text, math.inf) if text else None
+        if value is not None and abs(value) >= LARGEST_READING:
+            return math.nan, f"reads {printable(str(given))[:40]!r}"
+        return math.nan if value is None else float(value), None
+
+    return number

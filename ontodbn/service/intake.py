@@ -188,7 +188,11 @@ def _joined(changes: Iterable[Change]) -> Iterator[Change]:
     held = None
     for change in changes:
         if held and {*held.lost, *held.regained}.isdisjoint([*change.lost, *change.regained]):
-            change = replace(change, lost=held.lost | change.lost, regained=held.regained + change.regained)
+            first, second = held.diagnosis.focus, change.diagnosis.focus
+            both = change.diagnosis.focused_on(None if first is None or second is None else first | second)
+            change = replace(
+                change, diagnosis=both, lost=held.lost | change.lost, regained=held.regained + change.regained
+            )
         elif held:
             yield held
         held = change if (change.lost or change.regained) and not (change.raised or change.cleared) else None

@@ -33,7 +33,7 @@ def opened(
     with TemporaryDirectory() as folder:
         (path := Path(folder, "upload" + suffix * (suffix in READERS))).write_bytes(content)
         source: Any = Export(path, **options)
-        if catalogue and (catalogue.has_waveforms or suffix in READERS or (sample_rate, rpm) != (None, None)):
+        if catalogue and (catalogue.waveforms or suffix in READERS or (sample_rate, rpm) != (None, None)):
             source = Recording(source, sample_rate, rpm, lists_files=False)
         try:
             yield source

@@ -11,7 +11,7 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 from ontodbn.compiler import Compiled
@@ -44,6 +44,7 @@ class _Mark(NamedTuple):
 class _Memory:
     monitors: tuple[tuple[int, RepairedMonitor], ...] = ()  # each with its last row's time; copied, never used
     expected: frozenset[str] = frozenset()  # the tags of a row, where rows come in several pieces
+    flags: dict[str, int] | None = None  # those that the stored diagnoses end with, where that is known
 
 
 class Watch:
@@ -84,7 +85,7 @@ class Watch:
         waits = wait and since > mark.judged and bool(arrived & expected) and not arrived >= expected
         if not waits:
             expected = arrived if newest in (mark.judged, mark.waiting) else frozenset()
-        run = _Run(self, connection, found, mark, before.monitors, on_error)
+        run = _Run(self, connection, found, mark, before, on_error)
         if self._detectors and found:
             since = min(since, LATEST if mark.waiting is None else mark.waiting)
             if until < mark.judged and (forgotten := self._forgotten(connection, found, since, until)) < mark.judged:
@@ -97,7 +98,7 @@ class Watch:
             "REPLACE INTO watch VALUES (?, ?, ?, ?, ?, ?)",
             (self.name, stamp, run.judged, run.standing, newest if waits else None, time.time()),
         )
-        self._memories = {mark.stamp: before, stamp: _Memory(tuple(run.monitors), expected)}
+        self._memories = {mark.stamp: before, stamp: _Memory(tuple(run.monitors), expected, run.flags)}
 
     def monitor(self) -> RepairedMonitor:
         return RepairedMonitor(self._diagnoser, Request({}, None, 5, "auto"), self._detectors)
@@ -141,11 +142,12 @@ class _Run:
         connection: sqlite3.Connection,
         found: dict[str, Stored],
         mark: _Mark,
-        monitors: tuple[tuple[int, RepairedMonitor], ...],
+        memory: _Memory,
         on_error: Callable[[str], None],
     ) -> None:
         self._watch, self._connection, self._found, self._on_error = watch, connection, found, on_error
-        self.monitors, self.judged, self.standing = list(monitors), mark.judged, mark.standing
+        self.monitors, self.judged, self.standing = list(memory.monitors), mark.judged, mark.standing
+        self.flags = memory.flags
 
     def replay(self, since: int, end: int, closing: bool = False, conclude: bool = False) -> Iterator[Change]:
         """`closing` adds a diagnosis of the last row, unless the stored ones end as the monitor now stands."""
@@ -159,18 +161,26 @@ class _Run:
             monitor.heed(repairs, int(times[0]))
             for row, change in monitor.changes(sensing := monitor.sense(piece), self._on_error):
                 if (moment := int(times[row])) >= since and self._is_new(moment, change, monitor):
-                    self.standing = _digest(monitor.standing) if moment >= self.judged else None
                     told = moment
-                    yield change
+                    yield self._told(change, monitor, late=moment < self.judged)
             self.monitors = [*self.monitors[1 - MOST_MONITORS :], (int(times[-1]), monitor)]
         if sensing and closing:
             self.judged = max(self.judged, self.monitors[-1][0])
-            if self.standing != (standing := _digest(monitor.standing)) or (
-                conclude and monitor.is_alarmed and told < end
-            ):
+            if self.standing != _digest(monitor.standing) or (conclude and monitor.alarms and told < end):
                 for _, diagnosis in monitor.diagnoses(sensing, [sensing.readings.count - 1], self._on_error):
-                    self.standing = standing
+                    self.standing, self.flags = _digest(monitor.standing), monitor.standing[0]
                     yield Change(diagnosis, {}, [], {}, [])
+
+    def _told(self, change: Change, monitor: Monitor, late: bool) -> Change:
+        """Focused on the machines whose flags are up or differ from the stored ones, unless it comes amid those."""
+        before, (flags, _) = self.flags, monitor.standing
+        self.standing, self.flags = (None, None) if late else (_digest(monitor.standing), flags)
+        if late or before is None:
+            return change
+        moved, model = [name for name, flag in flags.items() if flag != before.get(name)], change.diagnosis.model
+        names = *moved, *monitor.alarms, *change.cleared, *change.lost, *change.regained
+        machines = {model.machines[model.network.index[name]] for name in names}
+        return replace(change, diagnosis=change.diagnosis.focused_on(machines))
 
     def _is_new(self, moment: int, change: Change, monitor: Monitor) -> bool:
         events = [change.raised, change.cleared, list(change.lost), change.regained]

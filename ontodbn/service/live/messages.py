@@ -8,6 +8,7 @@ from ontodbn.service.arrivals import Reading
 
 LARGEST_MESSAGE = 8 << 20
 TIMES = ("time", "timestamp", "ts")
+NOT_TAGS = {*TIMES, "quality"}
 MILLISECONDS = 1e11  # a number of seconds would not be this large before the year 5000
 
 
@@ -22,16 +23,14 @@ def read_message(topic: str, payload: bytes, retained: bool, is_read: Callable[[
     content = from_json(text) if text[0] in '[{"' else text
     levels, now = topic.split("/"), None if retained else datetime.now(UTC)
     return [
-        each._replace(tag=_tag(each.tag, levels, is_read))
+        each if each.tag and is_read(each.tag) else each._replace(tag=_completed(each.tag, levels, is_read))
         for item in (content if isinstance(content, list) else [content])
         for each in _readings(item, now)
     ]
 
 
-def _tag(tag: str, levels: list[str], is_read: Callable[[str], object]) -> str:
-    """A tag by itself, or else with as much of the topic before it as the model's name for it has."""
-    if tag and is_read(tag):
-        return tag
+def _completed(tag: str, levels: list[str], is_read: Callable[[str], object]) -> str:
+    """A tag with as much of the topic before it as the model's name for it has."""
     path = [*levels, tag] if tag else levels
     names = (mark.join(path[start:]) for start in range(max(len(path) - 16, 0), len(path)) for mark in "/.")
     return next(filter(is_read, names), tag or "/".join(path))
@@ -53,5 +52,5 @@ def _readings(item: Any, now: datetime | None) -> Iterator[Reading]:
         yield Reading(tag or "", time, fields["value"], unit, quality)
     else:  # a row
         for name, value in item.items():
-            if name.casefold() not in (*TIMES, "quality") and not isinstance(value, list | dict):
+            if name.casefold() not in NOT_TAGS and not isinstance(value, (list, dict)):
                 yield Reading(name, time, value, None, quality)

@@ -89,7 +89,7 @@ def readings_upload(token: str) -> Data:
         "_columns": seen.columns[:MOST_COLUMNS],
         "_others": {heading: catalogue.match(heading)[0] for heading in others},
         "_choices": list(dict.fromkeys([*seen.missing, *catalogue.by_key]))[:MOST_CHOICES],
-        "_waveforms": catalogue.has_waveforms,
+        "_waveforms": bool(catalogue.waveforms),
     }
 
 
