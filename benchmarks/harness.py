@@ -63,10 +63,13 @@ def in_own_process(work: Callable[..., Any], *arguments: object) -> tuple[Any, f
 
 def _limited(work: Callable[..., Any], *arguments: object) -> tuple[Any, float]:
     resource.setrlimit(resource.RLIMIT_DATA, (6 << 30, 6 << 30))
-    result = work(*arguments)
-    # Not getrusage, whose peak carries over from the parent process.
-    peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
-    return result, int(peak.split()[1]) / 1024
+    return work(*arguments), peak_megabytes()
+
+
+def peak_megabytes(process: int | str = "self") -> float:
+    """Not from getrusage, whose peak carries over from the parent process."""
+    lines = Path(f"/proc/{process}/status").read_text().splitlines()
+    return int(next(line for line in lines if line.startswith("VmHWM")).split()[1]) / 1024
 
 
 def ratio(theirs: float, ours: float) -> str:

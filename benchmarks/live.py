@@ -12,19 +12,19 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import mean
 
 import psutil
-from harness import duration, make_plant, plant_reference, print_header, print_row, ratio, seconds
+from harness import duration, make_plant, peak_megabytes, plant_reference, print_header, print_row, ratio, seconds
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 from ontodbn import KnowledgeBase
-from ontodbn.service import Service
-from ontodbn.service.live import Live, Mqtt
 
 PEER_CALLS = 12
+# The findings that change in a scan, whether each reading is a message, and the seconds between messages' times.
+LOADS = [(0, False, 0), (4, False, 0), (36, False, 0), (360, False, 0), (36, True, 0), (36, True, 1e-4)]
 SOAK_MACHINES, SOAK_SCANS_A_SECOND = 10, 2
 
 
@@ -102,79 +102,79 @@ def peer_seconds(variables: list[dict]) -> float:
     return min(times)
 
 
-def rate(machines: int = 200, count: int = 20) -> None:
-    """From the first message's publication to the last one's commit, with the publisher in the same process."""
+@contextmanager
+def monitor(model: Path, url: str, kb: Path) -> Iterator[subprocess.Popen]:
+    """`ontodbn monitor`, once it listens."""
+    line = [sys.executable, "-m", "ontodbn", "monitor", model, "--mqtt", url, "--kb", kb]
+    with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            next(each for each in process.stderr if "Listening" in each)
+            yield process
+        finally:
+            process.terminate()
+
+
+def stored(kb: Path) -> int:
+    """The readings on disk, or none while a row waits to be diagnosed."""
+    query = "SELECT ifnull(sum(count), 0) FROM chunk WHERE NOT EXISTS (SELECT 1 FROM watch WHERE waiting NOT NULL)"
+    with KnowledgeBase(kb).database.reading() as connection:
+        return connection.execute(query).fetchone()[0]
+
+
+def send(client: Client, kb: Path, some: list[list[tuple[str, str]]], total: int) -> None:
+    for scan in some:
+        [client.publish(*each, qos=1) for each in scan][-1].wait_for_publish()
+    while stored(kb) < total:
+        time.sleep(0.05)
+
+
+def rate(machines: int = 200, count: int = 100) -> None:
+    """From the first message's publication to the last one's commit. Single readings get a tenth of the scans."""
     with tempfile.TemporaryDirectory() as name:
         path, variables = sensed_plant(folder := Path(name), machines)
         print(f"pyAgrum takes {duration(peer := peer_seconds(variables))} for a changed finding.")
-        print_header("Findings changed a scan", "Message", "Readings a second", "pyAgrum loop", "Ratio", "Diagnoses")
-        for changes, single, step in (
-            (0, False, 0),
-            (4, False, 0),
-            (36, False, 0),
-            (360, False, 0),
-            (36, True, 0),
-            (4, True, 1e-4),
-        ):
-            source, start = scans(variables, changes), time.time() - 3600
-            tags = len(next(scans(variables, 0)))
-            warm, *timed = (messages(next(source), start + k, single, step) for k in range(count + 1))
-            with (
-                broker(folder) as (url, client),
-                Service(folder / f"{changes}{single}{step}.kb", [path]) as service,
-                Live(service, [Mqtt(url)]) as live,
-            ):
-                time.sleep(1)
-
-                def send(some: list[list[tuple[str, str]]], total: int) -> None:
-                    for scan in some:
-                        [client.publish(*each, qos=1) for each in scan][-1].wait_for_publish()
-                    while live.counts["taken"] < total:
-                        time.sleep(0.01)
-                    service.intake.settle(0)
-
-                send([warm], tags)
-                ours = seconds(send, timed, tags * (count + 1))
-                theirs, readings = peer * changes * count, tags * count
-                cells = [
-                    f"{readings / ours:,.0f}",
-                    *((f"{readings / theirs:,.0f}", ratio(theirs, ours)) if changes else "--"),
-                ]
-                kind = "a reading, at its own time" if step else "a reading" if single else "an asset"
-                print_row(f"{changes} of {tags:,}", kind, *cells, service.kb.diagnoses.count())
+        columns = "Findings changed a scan", "Message", "Scans", "Readings a second", "pyAgrum loop", "Ratio"
+        print_header(*columns, "Diagnoses", "Peak MB")
+        for number, (changes, single, step) in enumerate(LOADS):
+            source, start, kb = scans(variables, changes), time.time() - 3600, folder / f"{number}.kb"
+            tags, own = len(next(scans(variables, 0))), count // 10 if single else count
+            warm, *timed = (messages(next(source), start + k, single, step) for k in range(own + 1))
+            with broker(folder) as (url, client), monitor(path, url, kb) as process:
+                send(client, kb, [warm], tags)
+                ours = seconds(send, client, kb, timed, tags * (own + 1))
+                peak = peak_megabytes(process.pid)
+            theirs, readings = peer * changes * own, tags * own
+            kind = "a reading, at its own time" if step else "a reading" if single else "an asset"
+            against = (f"{readings / theirs:,.0f}", ratio(theirs, ours)) if changes else ("", "")
+            cells = f"{readings / ours:,.0f}", *against, KnowledgeBase(kb).diagnoses.count(), f"{peak:.0f}"
+            print_row(f"{changes} of {tags:,}", kind, own, *cells)
 
 
 def soak(length: int = 600) -> None:
-    """`ontodbn monitor` is killed a tenth of the way in, and started again. Memory is that of the second process."""
-    with tempfile.TemporaryDirectory() as name, broker(folder := Path(name)) as (url, client):
+    """`ontodbn monitor` is killed a tenth of the way in, and started again five seconds later."""
+    with tempfile.TemporaryDirectory() as name, broker(folder := Path(name)) as (url, client), ExitStack() as running:
         path, variables = sensed_plant(folder, SOAK_MACHINES)
-        line = [sys.executable, "-m", "ontodbn", "monitor", path, "--mqtt", url, "--kb", kb := folder / "soak.kb"]
-        process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-        try:
-            next(each for each in process.stderr if "Listening" in each)
-            source, start, sent, total = scans(variables, 4), time.time(), 0, length * SOAK_SCANS_A_SECOND
-            print_header("Seconds", "Readings acknowledged by the broker", "Memory MB")
-            for k in range(total):
-                time.sleep(max(start + k / SOAK_SCANS_A_SECOND - time.time(), 0))
-                if k % 20 == 0:
-                    scan = next(source)
-                for receipt in [client.publish(*each, qos=1) for each in messages(scan, time.time())]:
-                    receipt.wait_for_publish()
-                sent += len(scan)
-                if (k + 1) % (total // 10) == 0:
-                    memory = psutil.Process(process.pid).memory_info().rss
-                    print_row(f"{time.time() - start:.0f}", f"{sent:,}", f"{memory / 2**20:.1f}")
-                if k == total // 10:
-                    process.kill()
-                    process.wait()
-                    process = subprocess.Popen(line, stdout=subprocess.DEVNULL)
-            time.sleep(5)
-        finally:
-            process.terminate()
-            process.wait()
-        with KnowledgeBase(kb).database.reading() as connection:
-            (stored,) = connection.execute("SELECT sum(count) FROM chunk").fetchone()
-        print(f"{stored:,} of {sent:,} readings are stored, with {KnowledgeBase(kb).diagnoses.count()} diagnoses.")
+        process = running.enter_context(monitor(path, url, kb := folder / "soak.kb"))
+        source, start, sent, total = scans(variables, 4), time.time(), 0, length * SOAK_SCANS_A_SECOND
+        print_header("Seconds", "Readings acknowledged by the broker", "Memory MB")
+        for k in range(total):
+            time.sleep(max(start + k / SOAK_SCANS_A_SECOND - time.time(), 0))
+            if k % 20 == 0:
+                scan = next(source)
+            for receipt in [client.publish(*each, qos=1) for each in messages(scan, time.time())]:
+                receipt.wait_for_publish()
+            sent += len(scan)
+            if (k + 1) % (total // 10) == 0:
+                memory = psutil.Process(process.pid).memory_info().rss
+                print_row(f"{time.time() - start:.0f}", f"{sent:,}", f"{memory / 2**20:.1f}")
+            if k == total // 10:
+                process.kill()
+                process.wait()
+            elif k == total // 10 + 5 * SOAK_SCANS_A_SECOND:
+                process = running.enter_context(monitor(path, url, kb))
+        time.sleep(5)
+        running.close()
+        print(f"{stored(kb):,} of {sent:,} readings are stored, with {KnowledgeBase(kb).diagnoses.count()} diagnoses.")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ def run() -> None:
     gc.freeze()
     gc.unfreeze()
     atexit.register(gc.freeze)
+    gc.set_threshold(20_000)  # by the usual 700, a batch's objects age and set off walks over the whole model
     main(prog_name="ontodbn")
 
 

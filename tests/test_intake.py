@@ -163,6 +163,19 @@ def test_tags_that_are_lost_one_after_another_share_a_diagnosis_of_all_their_mac
         assert [service.kb.diagnoses.get(each.id)["focus"] for each in receipt.diagnoses] == [["A", "B"]]
 
 
+def test_a_feed_s_flags_within_a_second_share_a_diagnosis_unless_one_would_hide_another(serve):
+    flows = [("A", "00.1", 0), ("B", "00.9", 0), ("A", "00.95", 10), ("B", "01.95", 10)]
+    with serve(PUMPS + JOINED) as service:
+        service.intake.submit(pump("A")[:6].join(pump("B")[:6]))
+        readings = [Reading(f"{name}.Flow", minute(6)[:-2] + second, flow) for name, second, flow in flows]
+        stored = service.intake.take(readings, brief=True).diagnoses
+    assert [(each.time[17:22], [event.partition(":")[0] for event in each.events]) for each in stored] == [
+        ("00.90", ["Flagged", "Flagged"]),
+        ("00.95", ["Cleared"]),
+        ("01.95", ["Cleared"]),
+    ]
+
+
 def test_restarts_and_new_versions_keep_the_detectors_memory(serve):
     for number, (start, end) in enumerate([(0, 22), (22, 40), (40, 60)]):  # within a delay, and within the deadband
         with serve(PUMPS + f"# {number // 2}") as service:

@@ -39,6 +39,11 @@ class Change:
     regained: list[str]
 
     @property
+    def variables(self) -> set[str]:
+        """Those that something happened to."""
+        return {*self.raised, *self.cleared, *self.lost, *self.regained}
+
+    @property
     def events(self) -> list[str]:
         """What happened, in words."""
         model = self.diagnosis.model

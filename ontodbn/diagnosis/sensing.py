@@ -46,10 +46,19 @@ class Sensing:
 
     def weights(self, network: bayes.Network, base: Array, rows: Array, reported: Container[str] = ()) -> Array:
         """The evidence as [row, state]: `base`, overwritten by the detectors except for the `reported` variables."""
-        weights = np.repeat(base[None], len(rows), axis=0)
-        for name in self.variables:
-            if name not in reported:
-                self.weigh(name, rows, weights[:, network.space.span(network.index[name])])
+        space, soft = network.space, []
+        flags = np.full((len(space.state_start), len(rows)), UNKNOWN, np.int16)
+        for name, verdicts in self._verdicts.items():
+            if name in reported:
+                continue
+            if len(verdicts) == 1 and verdicts[0][1].likelihoods is None:
+                flags[network.index[name]] = verdicts[0][1].flags[rows]
+            else:
+                soft.append(name)
+        own, places = flags.T[:, space.owner], np.arange(len(base)) - space.state_start[space.owner]
+        weights = np.ascontiguousarray(np.where(own == UNKNOWN, base, own == places))
+        for name in soft:
+            self.weigh(name, rows, weights[:, space.span(network.index[name])])
         return weights
 
     def findings(self, row: int) -> dict[str, bayes.Finding]:

@@ -37,7 +37,8 @@ def _unpack(packed: bytes) -> Samples:
     except OSError:
         raise StorageError("The knowledge base's readings are damaged; restore it from a backup.") from None
     count, reasons = int.from_bytes(plain[:8], "little"), None
-    if rejected := json.loads(plain[8 + 16 * count :]):
+    if (text := plain[8 + 16 * count :]) != b"{}":
+        rejected = json.loads(text)
         (reasons := np.full(count, None))[list(map(int, rejected))] = list(rejected.values())
     times, values = np.frombuffer(plain, "<i8", count, 8), np.frombuffer(plain, "<f8", count, 8 + 8 * count)
     return Samples(times.cumsum(), values.copy(), reasons)

@@ -3,8 +3,7 @@
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ontodbn.compiler import Compiled
@@ -13,6 +12,7 @@ from ontodbn.kb import KnowledgeBase
 from ontodbn.kb.machines import note_heard
 from ontodbn.kb.readings import Latest, Trend
 from ontodbn.service.arrivals import Arrival, Arrivals, Catalogue, Reading, Time, instant
+from ontodbn.service.joining import joined
 from ontodbn.service.receipts import MOST_LISTED, Diagnosed, Receipt, Rejected, store
 from ontodbn.service.uploads import opened
 from ontodbn.service.watching import Watch
@@ -49,7 +49,7 @@ class Intake:
     ) -> Receipt:
         """The quick path, for feeds. With `correct`, a reading replaces a different one of the same time.
 
-        With `brief`, a change in which readings are only lost or regained is stored together with the next.
+        With `brief`, changes that are one event are stored as one.
         """
         arrivals = Arrivals(self.catalogue)
         return self._receive(arrivals, list(arrivals.from_feed(readings, good_quality)), correct, brief=brief)
@@ -170,7 +170,7 @@ class Intake:
             changes = self._watch(model, part).advance(
                 connection, since, until, receipt.troubles.append, wait, conclude
             )
-            for change in _joined(changes) if brief else changes:
+            for change in joined(changes) if brief else changes:
                 (iri,) = self._kb.add(diagnosis := change.diagnosis)
                 self.on_change(change)
                 cases.update(number for (number,) in connection.execute(query, [iri]))
@@ -181,22 +181,3 @@ class Intake:
                 )
         receipt.cases = list(map(self._kb.cases.get, sorted(cases)[-MOST_LISTED:]))
         del receipt.troubles[:-MOST_LISTED]
-
-
-def _joined(changes: Iterable[Change]) -> Iterator[Change]:
-    """Tags with times of their own come and go one by one, and a thousand of them need not be a thousand diagnoses."""
-    held = None
-    for change in changes:
-        if held and {*held.lost, *held.regained}.isdisjoint([*change.lost, *change.regained]):
-            first, second = held.diagnosis.focus, change.diagnosis.focus
-            both = change.diagnosis.focused_on(None if first is None or second is None else first | second)
-            change = replace(
-                change, diagnosis=both, lost=held.lost | change.lost, regained=held.regained + change.regained
-            )
-        elif held:
-            yield held
-        held = change if (change.lost or change.regained) and not (change.raised or change.cleared) else None
-        if not held:
-            yield change
-    if held:
-        yield held

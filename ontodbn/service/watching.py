@@ -178,8 +178,7 @@ class _Run:
         if late or before is None:
             return change
         moved, model = [name for name, flag in flags.items() if flag != before.get(name)], change.diagnosis.model
-        names = *moved, *monitor.alarms, *change.cleared, *change.lost, *change.regained
-        machines = {model.machines[model.network.index[name]] for name in names}
+        machines = {model.machines[model.network.index[name]] for name in (*moved, *monitor.alarms, *change.variables)}
         return replace(change, diagnosis=change.diagnosis.focused_on(machines))
 
     def _is_new(self, moment: int, change: Change, monitor: Monitor) -> bool:

@@ -41,7 +41,7 @@ class Limits(Judge):
 
     def judge(self, detector: Detector, stretch: Stretch, counted: Array | None) -> Verdict:
         values = stretch[detector.inputs[0]].values
-        values = np.require(values, requirements=["C", "W"]) if counted is None else np.where(counted, values, np.nan)
+        values = values.copy() if counted is None else np.where(counted, values, np.nan)
         inside = stretch.memory.setdefault((detector, "zones"), np.zeros(len(self.zones), bool))
         return Verdict(_enter_zones(values, np.array(self.zones, float), self.deadband, inside, detector.normal))
 

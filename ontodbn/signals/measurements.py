@@ -127,10 +127,9 @@ class Measurement(Feature):
         ticks = (
             stretch.readings.clock(self.key)[series.rows] if span.timed else past.count + np.arange(len(series.values))
         )
-        values = np.require(series.values, requirements=["C", "W"])
-        return _stuck(
-            values, np.array(ticks), past.run, span.length - (not span.timed), 0 if self.stuck_after else LIVELY_CHANGES
-        )
+        lively = 0 if self.stuck_after else LIVELY_CHANGES
+        # A copy is contiguous and writable, as the kernel was compiled for.
+        return _stuck(series.values.copy(), ticks.copy(), past.run, span.length - (not span.timed), lively)
 
     def _overdue(self, stretch: Stretch, series: Series, past: _Past) -> tuple[Array | None, _Past]:
         """Per row, the age of a held reading that is stale and otherwise 0; and the past with these readings' times."""
@@ -138,7 +137,7 @@ class Measurement(Feature):
         if clock is None or self.stale_after == NEVER:
             return None, past
         times = clock[rows]
-        gaps = np.diff(times, prepend=past.time if past.count else times[:1])
+        gaps = times - np.concatenate([[past.time] if past.count else times[:1], times])[:-1]
         later = (
             replace(past, time=int(times[-1]), longest_gap=max(past.longest_gap, int(gaps.max())))
             if len(times)

@@ -109,4 +109,5 @@ def hold(values: Array, rows: Rows, count: int, before: float) -> Array:
         return values
     if not len(rows):  # as for most tags in a small post
         return np.full(count, before, values.dtype)
-    return np.repeat(np.concatenate([np.array([before], values.dtype), values]), np.diff(rows, prepend=0, append=count))
+    edges = np.concatenate([[0], rows, [count]])  # np.diff would take several times as long over a few rows
+    return np.concatenate([np.array([before], values.dtype), values]).repeat(edges[1:] - edges[:-1])
