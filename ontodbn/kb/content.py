@@ -1,5 +1,6 @@
 """What one Oxigraph store holds: the models in use, some graphs, and what the rules derive from them."""
 
+import json
 import sqlite3
 import zlib
 from collections.abc import Callable
@@ -13,6 +14,11 @@ from ontodbn.ontology import ODB
 
 Models = dict[str, dict[str, str]]  # the versions in use, with their prefixes
 MOST_CASES_IN_MEMORY = 20_000  # which take about 200 MB
+
+
+def models_in_use(connection: sqlite3.Connection) -> Models:
+    rows = connection.execute("SELECT version, prefixes FROM model WHERE in_use ORDER BY stored_at")
+    return {version: json.loads(prefixes) for version, prefixes in rows}
 
 
 class Content:
@@ -43,8 +49,11 @@ class CasesInMemory:
         self._models: Models = {}
         self._position, self._suffices = Position(), True
 
-    def store(self, connection: sqlite3.Connection, models: Models, on_stage: Callable[[str], None]) -> Store | None:
+    def store(self, connection: sqlite3.Connection, on_stage: Callable[[str], None]) -> Store | None:
         """None when it would be too large, or could answer otherwise than the whole index does."""
+        models, latest = models_in_use(connection), Position.at(connection)
+        if self._content and (models, latest) == (self._models, self._position):
+            return self._content.store if self._suffices else None
         content, self._content = self._content, None  # so that a failure half way leaves nothing to build on
         if connection.execute("SELECT 1 FROM cases WHERE number > ? LIMIT 1", [MOST_CASES_IN_MEMORY]).fetchone():
             return None
@@ -57,5 +66,5 @@ class CasesInMemory:
             self._suffices &= all(any(content.store.quads_for_pattern(node, ODB.term, None)) for node in faults)  # type: ignore[arg-type]
         if self._suffices:
             content.derived.update(on_stage)
-        self._content, self._position = content, Position.at(connection)
+        self._content, self._position = content, latest
         return content.store if self._suffices else None

@@ -1,6 +1,5 @@
 """The Oxigraph store that answers queries: a copy of the cache, the graphs since, the models in use, and the rules."""
 
-import json
 import re
 import shutil
 import sqlite3
@@ -13,7 +12,7 @@ from pyoxigraph import Store
 from ontodbn.errors import SparqlError, StorageError
 from ontodbn.kb.backups import Progress
 from ontodbn.kb.cache import Cache, Copy, Position
-from ontodbn.kb.content import CasesInMemory, Content, Models
+from ontodbn.kb.content import CasesInMemory, Content, Models, models_in_use
 from ontodbn.kb.database import Database
 from ontodbn.kb.graphs import graphs_after
 from ontodbn.kb.sparql import Dataset, check_query, evaluate, saved_queries
@@ -48,21 +47,22 @@ class Index:
     ) -> Result:
         """What `read` makes of the answer. With `on_progress` the cache is built here, and otherwise by another."""
         query = saved_queries().get(query, query)
+        is_saved = query in saved_queries().values()
 
         def attempt() -> Result:
-            with self._database.reading() as connection:
-                rows = connection.execute("SELECT version, prefixes FROM model WHERE in_use ORDER BY stored_at")
-                models = {version: json.loads(prefixes) for version, prefixes in rows}
-            prefixes = {name: iri for each in models.values() for name, iri in each.items()} | PREFIXES
-            self._on_stage("The query")
-            if query not in saved_queries().values():
-                check_query(query, prefixes, dataset)
-            elif _OF_CASES in query and not (dataset and (dataset.default or dataset.named)):
-                with self._lock, self._database.reading() as connection:
-                    self._on_stage("")
-                    if (store := self._cases.store(connection, models, self._on_stage)) is not None:
+            if is_saved and _OF_CASES in query and not (dataset and (dataset.default or dataset.named)):
+                with self._lock:
+                    with self._database.reading() as connection:
+                        store = self._cases.store(connection, self._on_stage)
+                    if store is not None:
                         self._on_stage("The query")
-                        return read(evaluate(store, query, prefixes, dataset))
+                        return read(evaluate(store, query, PREFIXES, dataset))
+            with self._database.reading() as connection:
+                models = models_in_use(connection)
+            prefixes = {name: iri for each in models.values() for name, iri in each.items()} | PREFIXES
+            if not is_saved:
+                self._on_stage("The query")
+                check_query(query, prefixes, dataset)
             if on_progress and self.cache.needs_building():
                 self.cache.build(on_progress)
             with self._lock:

@@ -89,9 +89,9 @@ def evaluate(store: Store, query: str, prefixes: dict[str, str], dataset: Datase
 
 def plain(term: Any) -> Any:
     """A number, a bool, or else the text of a literal or IRI."""
-    if isinstance(term, Literal) and term.datatype in _PYTHON_TYPES:
-        try:
-            return _PYTHON_TYPES[term.datatype](term.value)
-        except ValueError:
-            return term.value
-    return term if term is None or isinstance(term, Triple) else term.value
+    if type(term) is not Literal:
+        return term if term is None or type(term) is Triple else term.value
+    try:
+        return _PYTHON_TYPES.get(term.datatype, str)(term.value)
+    except ValueError:
+        return term.value
