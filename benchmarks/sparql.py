@@ -1,12 +1,14 @@
 """The saved queries against rdflib on the same triples, and the server's memory.
 
-    python benchmarks/sparql.py [DIAGNOSES] [--alone]
+    python benchmarks/sparql.py [DIAGNOSES] [--limit SECONDS] [--alone]
 
-Both sides read every row. rdflib has the triples in memory and the query parsed beforehand. All 27 million would not
-fit, so it gets those of the predicates and classes that the query names, which can only help it.
-`--alone` leaves it out.
+Both sides read every row, and each time is the best of three. rdflib has the triples in memory and the query parsed
+beforehand. All 27 million would not fit, so it gets those of the predicates and classes that the query names, which can
+only help it. Its runs of one query share the `--limit`, and `--alone` leaves it out.
+The knowledge base is timed in a `with` block, and also without one, when each query opens and closes the file.
 """
 
+import argparse
 import gc
 import re
 import signal
@@ -14,6 +16,8 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from urllib.error import HTTPError
@@ -31,7 +35,11 @@ from ontodbn.kb.cache import Cache
 from ontodbn.kb.sparql import saved_queries
 from ontodbn.ontology import PREFIXES
 
-MOST_SECONDS = 120  # for one of rdflib's queries
+RUNS = 3
+
+
+def best(work: Callable[..., object], *arguments: object) -> float:
+    return min(seconds(work, *arguments) for _ in range(RUNS))
 
 
 def fetch(address: str) -> bytes:
@@ -67,7 +75,7 @@ def serve(path: Path) -> dict[str, float]:
                     if b"being built" not in error.read():
                         raise
             print(f"It had built its index and answered after {duration(time.perf_counter() - start)}.")
-            times = {name: min(seconds(fetch, address + name) for _ in range(3)) for name in saved_queries()}
+            times = {name: best(fetch, address + name) for name in saved_queries()}
             crowd = [threading.Thread(target=fetch, args=[address + name]) for name in [*saved_queries()] * 2]
             for step in (threading.Thread.start, threading.Thread.join):
                 list(map(step, crowd))
@@ -77,7 +85,7 @@ def serve(path: Path) -> dict[str, float]:
             server.terminate()
 
 
-def with_rdflib(kb: ontodbn.KnowledgeBase, text: str, rows: int) -> tuple[int, float]:
+def with_rdflib(kb: ontodbn.KnowledgeBase, text: str, rows: int, limit: int) -> tuple[int, float]:
     """The triples that it was given, and its seconds."""
     graph, query = rdflib.Graph(), prepareQuery(text, initNs=PREFIXES)
     triples = b""
@@ -88,30 +96,38 @@ def with_rdflib(kb: ontodbn.KnowledgeBase, text: str, rows: int) -> tuple[int, f
     gc.collect()
     gc.disable()  # or rdflib would be charged for walking its graph
     signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.alarm(MOST_SECONDS)
-    try:
-        start = time.perf_counter()
-        assert len(list(graph.query(query))) == rows
-        return len(graph), time.perf_counter() - start
-    except KeyboardInterrupt:
-        return len(graph), MOST_SECONDS
-    finally:
-        signal.alarm(0)
-        gc.enable()
+    signal.alarm(limit)
+    least = float(limit)
+    with suppress(KeyboardInterrupt):
+        for _ in range(RUNS):
+            start = time.perf_counter()
+            assert len(list(graph.query(query))) == rows
+            least = min(least, time.perf_counter() - start)
+    signal.alarm(0)
+    gc.enable()
+    return len(graph), least
 
 
-def compare(path: Path, alone: bool) -> None:
+def compare(path: Path, limit: int, alone: bool) -> None:
     over_http, kb = serve(path), ontodbn.KnowledgeBase(path)
-    print_header("Query", "Rows", "Over HTTP", "In Python", "rdflib's triples", "rdflib", "Ratio in Python")
+    ways = "Over HTTP", "Opening the file", "In Python"
+    print_header("Query", "Rows", *ways, "rdflib's triples", "rdflib", "Ratio in Python")
     for name, text in saved_queries().items():
-        rows, ours, peer = len(kb.query(name)), min(seconds(kb.query, name) for _ in range(3)), [""] * 3
+        rows, opening, peer = len(kb.query(name)), best(kb.query, name), [""] * 3
+        kb.database.keep_open()  # as `with` does, whose end would also drop the index
+        ours = best(kb.query, name)
+        kb.database.close()
         if not alone:
-            triples, theirs = with_rdflib(kb, text, rows)
-            over = "over " * (theirs >= MOST_SECONDS)
+            triples, theirs = with_rdflib(kb, text, rows, limit)
+            over = "over " * (theirs >= limit)
             peer = [f"{triples:,}", over + duration(theirs), over + ratio(theirs, ours)]
-        print_row(name, f"{rows:,}", duration(over_http[name]), duration(ours), *peer)
+        print_row(name, f"{rows:,}", *map(duration, (over_http[name], opening, ours)), *peer)
 
 
 if __name__ == "__main__":
-    size = next((int(word) for word in sys.argv[1:] if word.isdigit()), 100_000)
-    compare(filled(size)[1], "--alone" in sys.argv)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("diagnoses", nargs="?", type=int, default=100_000)
+    parser.add_argument("--limit", type=int, default=120)
+    parser.add_argument("--alone", action="store_true")
+    given = parser.parse_args()
+    compare(filled(given.diagnoses)[1], given.limit, given.alone)
