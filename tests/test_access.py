@@ -60,6 +60,22 @@ def test_tokens_name_the_actor_are_not_stored_and_can_be_revoked(service, client
     assert "no account" in run("account", "token", "shift-a", *kb, status=1).stderr
 
 
+def test_accounts_as_people_type_them(service, client, run):
+    kb = ["--kb", service.kb.path]
+    run("account", "add", "ann ", "--role", "Engineer", *kb, input=f"{PASSWORD}\n{PASSWORD}\n")
+    assert log_in(client, "ann", PASSWORD).status_code == 303
+    assert run("account", "list", *kb).output == "engineer    ann\n"
+    assert "lets anyone act as an engineer" in run("account", "remove", "Ann ", *kb).stderr
+
+
+def test_a_mistyped_knowledge_base_is_noticed(run, tmp_path):
+    kb = ["--kb", tmp_path / "plnat.kb"]
+    for command in ("token", "revoke", "remove"):
+        assert "no such knowledge base" in run("account", command, "ann", *kb, status=1).stderr
+    assert list(tmp_path.iterdir()) == []
+    assert "no such knowledge base" in run("account", "add", "ann", "--role", "viewer", "--no-password", *kb).stderr
+
+
 def test_logging_in_and_out(service, client):
     service.kb.accounts.put("planner", "viewer", PASSWORD)
     assert client.get("/").location == "/login?next=/"

@@ -5,6 +5,8 @@ import re
 import secrets
 import sqlite3
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal, get_args
@@ -42,7 +44,7 @@ class Accounts:
 
     def put(self, name: str, role: Role, password: str | None = None) -> None:
         """Add an account, or change its role. A new password ends its logins, and None keeps the old one."""
-        if not re.fullmatch(r"\w[\w.@ -]{0,63}", name) or name.lower() == SYSTEM:
+        if not re.fullmatch(r"\w[\w.@ -]{0,63}", name := name.strip()) or name.lower() == SYSTEM:
             raise QueryError(f"{name!r} cannot name an account; use up to 64 letters, digits, spaces and . @ _ -")
         if role not in ROLES:
             raise QueryError(f"There is no role {role!r}; use {' or '.join(ROLES)}.")
@@ -59,21 +61,21 @@ class Accounts:
                 connection.execute("DELETE FROM token WHERE account = ? AND expires IS NOT NULL", [name])
 
     def remove(self, name: str) -> None:
-        with self._database.writing() as connection:
-            connection.execute("DELETE FROM account WHERE name = ?", [_known(connection, name)])
+        with self._changing(name) as (connection, name):
+            connection.execute("DELETE FROM account WHERE name = ?", [name])
 
     def new_token(self, name: str, seconds: float | None = None) -> str:
         token = "odb_" + secrets.token_urlsafe(32)
-        with self._database.writing() as connection:
+        with self._changing(name) as (connection, name):
             connection.execute("DELETE FROM token WHERE expires < ?", [time.time()])
-            row = (_digest(token), _known(connection, name), seconds and time.time() + seconds)
+            row = (_digest(token), name, seconds and time.time() + seconds)
             connection.execute("INSERT INTO token VALUES (?, ?, ?)", row)
         return token
 
     def revoke(self, name: str) -> int:
         """End all of an account's tokens and logins, and count them."""
-        with self._database.writing() as connection:
-            return connection.execute("DELETE FROM token WHERE account = ?", [_known(connection, name)]).rowcount
+        with self._changing(name) as (connection, name):
+            return connection.execute("DELETE FROM token WHERE account = ?", [name]).rowcount
 
     def log_in(self, name: str, password: str) -> str | None:
         """A token that lasts for a shift, if the password is right. An unknown name takes as long to refuse."""
@@ -99,11 +101,14 @@ class Accounts:
             row = connection.execute(query, (_digest(token), time.time())).fetchone()
         return Account(*row) if row else None
 
-
-def _known(connection: sqlite3.Connection, name: str) -> str:
-    if row := connection.execute("SELECT name FROM account WHERE name = ?", [name]).fetchone():
-        return str(row[0])
-    raise NotFoundError(f"There is no account {name!r}; `ontodbn account list` shows them.")
+    @contextmanager
+    def _changing(self, name: str) -> Iterator[tuple[sqlite3.Connection, str]]:
+        """A transaction, and the account's name as it is stored."""
+        self.exist()  # which refuses a file that is not there, where writing would make it
+        with self._database.writing() as connection:
+            if not (row := connection.execute("SELECT name FROM account WHERE name = ?", [name.strip()]).fetchone()):
+                raise NotFoundError(f"There is no account {name!r}; `ontodbn account list` shows them.")
+            yield connection, row[0]
 
 
 def _digest(token: str) -> str:
