@@ -1,6 +1,5 @@
 """ontodbn query"""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ import click
 from pyoxigraph import NamedNode, QueryBoolean, QueryResultsFormat, QuerySolutions, QueryTriples, RdfFormat, serialize
 
 from ontodbn.cli import options
+from ontodbn.cli.results import showing_progress
 from ontodbn.kb import KnowledgeBase
 from ontodbn.kb.sparql import Table, plain, saved_queries
 from ontodbn.ontology import PREFIXES
@@ -34,12 +34,13 @@ def query(sparql: str, kb: Path, as_json: bool, as_csv: bool) -> None:
             raise click.FileError(sparql, str(error)) from None
     if as_csv and as_json:
         raise click.UsageError("Give --csv or --json, and not both.")
-    with KnowledgeBase(kb) as base:
-        click.echo(base.answer(sparql, partial(_written, as_json, as_csv), _show_progress), nl=not as_csv)
+    with KnowledgeBase(kb) as base, showing_progress("Indexing") as progress:
 
+        def write(answer: Answer) -> str | bytes | None:
+            progress.clear()
+            return _written(as_json, as_csv, answer)
 
-def _show_progress(share: float) -> None:
-    click.echo(f"\rIndexing for SPARQL: {share:.0%}", err=True, nl=share == 1)
+        click.echo(base.answer(sparql, write, progress), nl=not as_csv)
 
 
 def _written(as_json: bool, as_csv: bool, answer: Answer) -> str | bytes | None:

@@ -1,12 +1,12 @@
 """ontodbn similar"""
 
-import sys
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
 from ontodbn.cli import options
+from ontodbn.cli.results import showing_progress
 from ontodbn.kb import KnowledgeBase
 from ontodbn.kb.similar.documents import Kind
 from ontodbn.kb.similar.scorers import DEFAULT, SCORERS
@@ -44,6 +44,5 @@ def similar(text: tuple[str, ...], kb: Path, as_json: bool, **search: Any) -> No
 
 
 def catch_up(kb: KnowledgeBase) -> None:
-    count = kb.similar.behind()
-    with click.progressbar(length=count, label="Indexing", file=sys.stderr, hidden=count <= BATCH) as bar:
-        kb.similar.refresh(bar.update)
+    with showing_progress("Indexing") as progress:
+        kb.similar.refresh(progress)

@@ -2,13 +2,14 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import get_args
 
 from ontodbn.diagnosis import Diagnosis
 from ontodbn.errors import QueryError, StorageError, sentence_end, suggest
+from ontodbn.kb.backups import Progress
 from ontodbn.kb.case import read_case
 from ontodbn.kb.database import Database
 from ontodbn.kb.similar.documents import Document, Documents, Kind, Summary
@@ -69,16 +70,17 @@ class Search:
                 for number, score in rank(index, weights, scorer, top, without)
             ]
 
-    def refresh(self, progress: Callable[[int], object] = lambda documents: None) -> None:
+    def refresh(self, on_progress: Progress = lambda share: None) -> None:
         """Save the changed documents in the index. A search does so itself when there are more than a few."""
-        for _ in range(0, self.behind(), BATCH):  # not until none is left, which a busy writer could put off for ever
+        total = self.behind()
+        for done in range(0, total, BATCH):  # not until none is left, which a busy writer could put off for ever
             with self._database.writing() as connection:
                 changed, index = _with_changes(connection, BATCH)
                 index.save()
                 rows = ((k, json.dumps(vars(each.summary)), json.dumps(each.words)) for k, each in changed.items())
                 connection.executemany("REPLACE INTO search_summary VALUES (?, ?, ?)", rows)
                 connection.executemany("DELETE FROM search_stale WHERE document = ?", zip(changed))
-            progress(len(changed))
+            on_progress(min((done + BATCH) / total, 1))
 
     def behind(self) -> int:
         """How many documents have changed since they were saved in the index."""
