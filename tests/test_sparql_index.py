@@ -88,6 +88,15 @@ def test_the_saved_queries(kb, plant):
     assert not Cache(kb.database).folder.exists()
 
 
+def test_the_command_takes_queries_as_typed_and_prints_names_as_queries_spell_them(kb, plant, run, write):
+    episode(kb, plant, "P1", "confirmed")
+    table = ["fault", "cases", "assets", "-----", "-----", "------", ":Wear", "1", "1"]
+    assert run("query", "-", "--kb", kb.path, input="confirmed-faults\n").stdout.split() == table
+    assert run("query", write(saved_queries()["confirmed-faults"], "FOUND.RQ"), "--kb", kb.path).stdout.split() == table
+    assert "did you mean outcomes?" in run("query", "outcome ", "--kb", kb.path, status=1).stderr
+    assert f"{T}Wear" in run("query", "confirmed-faults", "--kb", kb.path, "--csv").stdout
+
+
 @pytest.mark.parametrize("disk", [False, True])
 def test_derived_triples_come_and_go_with_their_causes(kb, write, request, disk):
     if disk:

@@ -9,7 +9,8 @@ from pyoxigraph import NamedNode, QueryBoolean, QueryResultsFormat, QuerySolutio
 from ontodbn.cli import options
 from ontodbn.cli.results import showing_progress
 from ontodbn.kb import KnowledgeBase
-from ontodbn.kb.sparql import Table, plain, saved_queries
+from ontodbn.kb.content import models_in_use, prefixes_of
+from ontodbn.kb.sparql import Table, plain, saved_queries, shortened
 from ontodbn.ontology import PREFIXES
 from ontodbn.ontology.guard import Answer
 from ontodbn.wording import counted, printable
@@ -26,47 +27,46 @@ def query(sparql: str, kb: Path, as_json: bool, as_csv: bool) -> None:
     SPARQL is a query, a file ending in .rq or .sparql, - for standard input, or the name of a saved query. The
     model's prefixes and odb, sosa, prov, skos, rdf, rdfs, owl and xsd are predefined.
     """
-    if sparql == "-" or sparql.endswith((".rq", ".sparql")):
+    if sparql == "-" or sparql.lower().endswith((".rq", ".sparql")):
         try:
             with click.open_file(sparql, encoding="utf-8-sig") as file:
                 sparql = file.read()
         except (OSError, UnicodeError) as error:
-            raise click.FileError(sparql, str(error)) from None
+            raise click.FileError(sparql, getattr(error, "strerror", "save it as UTF-8")) from None
     if as_csv and as_json:
         raise click.UsageError("Give --csv or --json, and not both.")
     with KnowledgeBase(kb) as base, showing_progress("Indexing") as progress:
+        with base.database.reading() as connection:
+            prefixes = prefixes_of(models_in_use(connection))
 
         def write(answer: Answer) -> str | bytes | None:
             progress.clear()
-            return _written(as_json, as_csv, answer)
+            return _written(answer, prefixes, as_json, as_csv)
 
         click.echo(base.answer(sparql, write, progress), nl=not as_csv)
 
 
-def _written(as_json: bool, as_csv: bool, answer: Answer) -> str | bytes | None:
+def _written(answer: Answer, prefixes: dict[str, str], as_json: bool, as_csv: bool) -> str | bytes | None:
     if as_csv:
         return Table.of(answer).for_spreadsheets()
     if isinstance(answer, QueryTriples):
         return serialize(answer, format=RdfFormat.JSON_LD if as_json else RdfFormat.TURTLE, prefixes=PREFIXES)
     if as_json:
         return answer.serialize(format=QueryResultsFormat.JSON)
-    return str(bool(answer)).lower() if isinstance(answer, QueryBoolean) else _table(answer)
+    return str(bool(answer)).lower() if isinstance(answer, QueryBoolean) else _table(answer, prefixes)
 
 
-def _cell(term: Any) -> str:
+def _cell(term: Any, prefixes: dict[str, str]) -> str:
     if isinstance(term, NamedNode):
-        short = (
-            f"{name}:{term.value.removeprefix(base)}" for name, base in PREFIXES.items() if term.value.startswith(base)
-        )
-        return next(short, term.value)
+        return printable(shortened(term.value, prefixes))
     value = plain(term)
     return "" if value is None else f"{value:.6g}" if isinstance(value, float) else printable(str(value))
 
 
-def _table(solutions: QuerySolutions) -> str:
+def _table(solutions: QuerySolutions, prefixes: dict[str, str]) -> str:
     """Columns are padded and never wrapped or cut, so that each row can be searched and copied."""
     names = [variable.value for variable in solutions.variables]
-    rows = [[_cell(solution[name]) for name in names] for solution in solutions]
+    rows = [[_cell(term, prefixes) for term in solution] for solution in solutions]
     widths = [max(map(len, column)) for column in zip(names, *rows)]
     lines = (
         "  ".join(map(str.ljust, row, widths)).rstrip() for row in (names, ["-" * width for width in widths], *rows)

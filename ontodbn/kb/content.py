@@ -10,7 +10,7 @@ from pyoxigraph import Quad, Store
 from ontodbn.kb.cache import Position, quads, said_of
 from ontodbn.kb.derived import Derived
 from ontodbn.kb.graphs import Graph, graphs_after
-from ontodbn.ontology import ODB
+from ontodbn.ontology import ODB, PREFIXES
 
 Models = dict[str, dict[str, str]]  # the versions in use, with their prefixes
 MOST_CASES_IN_MEMORY = 20_000  # which take about 200 MB
@@ -19,6 +19,11 @@ MOST_CASES_IN_MEMORY = 20_000  # which take about 200 MB
 def models_in_use(connection: sqlite3.Connection) -> Models:
     rows = connection.execute("SELECT version, prefixes FROM model WHERE in_use ORDER BY stored_at")
     return {version: json.loads(prefixes) for version, prefixes in rows}
+
+
+def prefixes_of(models: Models) -> dict[str, str]:
+    """Those that are predefined in queries."""
+    return {name: iri for each in models.values() for name, iri in each.items()} | PREFIXES
 
 
 class Content:

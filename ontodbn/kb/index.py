@@ -12,7 +12,7 @@ from pyoxigraph import Store
 from ontodbn.errors import SparqlError, StorageError
 from ontodbn.kb.backups import Progress
 from ontodbn.kb.cache import Cache, Copy, Position
-from ontodbn.kb.content import CasesInMemory, Content, Models, models_in_use
+from ontodbn.kb.content import CasesInMemory, Content, Models, models_in_use, prefixes_of
 from ontodbn.kb.database import Database
 from ontodbn.kb.graphs import graphs_after
 from ontodbn.kb.sparql import Dataset, check_query, evaluate, saved_queries
@@ -46,7 +46,7 @@ class Index:
         on_progress: Progress | None = None,
     ) -> Result:
         """What `read` makes of the answer. With `on_progress` the cache is built here, and otherwise by another."""
-        query = saved_queries().get(query, query)
+        query = saved_queries().get(query.strip(), query)
         is_saved = query in saved_queries().values()
 
         def attempt() -> Result:
@@ -59,7 +59,7 @@ class Index:
                         return read(evaluate(store, query, PREFIXES, dataset))
             with self._database.reading() as connection:
                 models = models_in_use(connection)
-            prefixes = {name: iri for each in models.values() for name, iri in each.items()} | PREFIXES
+            prefixes = prefixes_of(models)
             if not is_saved:
                 self._on_stage("The query")
                 check_query(query, prefixes, dataset)

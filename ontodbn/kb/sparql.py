@@ -62,10 +62,8 @@ def saved_queries() -> dict[str, str]:
 
 def check_query(query: str, prefixes: Mapping[str, str], dataset: Dataset | None = None) -> None:
     """Refuse what is not a plain query, before any data is loaded for it."""
-    if re.fullmatch(r"[\w-]*", query):
-        raise SparqlError(
-            f"There is no saved query '{query[:80]}'; {sentence_end(suggest(query[:80], saved_queries()))}"
-        )
+    if re.fullmatch(r"[\w-]*", name := query.strip()):
+        raise SparqlError(f"There is no saved query '{name[:80]}'; {sentence_end(suggest(name[:80], saved_queries()))}")
     try:
         try_query(query, prefixes, dataset.base if dataset else None)
     except RefusedError as error:
@@ -85,6 +83,11 @@ def evaluate(store: Store, query: str, prefixes: dict[str, str], dataset: Datase
         return store.query(query, base_iri=base, prefixes=prefixes, default_graph=graphs[0], named_graphs=graphs[1])
     except SyntaxError as error:  # one that the check's misspelling hid
         raise SparqlError(f"The query is not valid ({error}); check its spelling and prefixes.") from None
+
+
+def shortened(iri: str, prefixes: Mapping[str, str]) -> str:
+    spellings = (f"{name}:{iri.removeprefix(base)}" for name, base in prefixes.items() if iri.startswith(base))
+    return min(spellings, key=len, default=iri)
 
 
 def plain(term: Any) -> Any:

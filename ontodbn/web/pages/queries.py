@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from flask import Response, g, request, send_file, url_for
 
 from ontodbn.errors import OntodbnError
-from ontodbn.kb.sparql import Table, saved_queries
+from ontodbn.kb.sparql import Table, saved_queries, shortened
 from ontodbn.ontology import PREFIXES
 from ontodbn.ontology.namespaces import name_in
 from ontodbn.web.context import service
@@ -58,8 +58,7 @@ def _shown(cell: object, prefixes: dict[str, str]) -> object:
         return cell
     if cell.startswith(_NODE):
         return _variable_name(cell)
-    short = (f"{name}:{cell.removeprefix(base)}" for name, base in prefixes.items() if cell.startswith(base))
-    cell = min(short, key=len, default=cell)
+    cell = shortened(cell, prefixes)
     return cell if len(cell) <= LONGEST_CELL else f"{cell[:LONGEST_CELL]}… (all of it is in the CSV)"
 
 
