@@ -116,6 +116,12 @@ def test_paging_and_users_text(pumps):
     assert "Wear &lt;b&gt; on P45" in pumps.read("/")
 
 
+def test_a_page_past_the_end_is_the_last_and_its_links_outlast_a_failed_form(visitor, demo):
+    assert [each["case"]["asset"] for each in visitor.data("/assets/Fan5?history=9")["history"]] == ["Fan5", "Fan5"]
+    assert len(visitor.data("/cases/1/diagnoses?page=9")["diagnoses"]) == demo.kb.diagnoses.count(1) > 0
+    assert 'href="/data?page=2#tags"' in visitor.send("/data/readings", 422)
+
+
 def test_a_machine_through_its_states(pumps):
     assert state(pumps) == "silent"
     feed(pumps, 9, Heat=50)

@@ -127,20 +127,27 @@ class Board:
             AND julianday(json_extract(record, '$.closed_at')) >= julianday(?)"""
         return read_cases(self._connection, clauses, machine, since)
 
+    def count_history(self, machines: Collection[str], assets: Collection[str]) -> int:
+        return int(self._past("SELECT count(*) FROM past", machines, assets).fetchone()[0])
+
     def history(
         self, machines: Collection[str], assets: Collection[str], limit: int, offset: int
-    ) -> tuple[int, list[Case | WorkOrder]]:
-        """How many cases these machines have had and work orders these assets, and some of them, the newest first."""
-        both = f"""SELECT DISTINCT since, case_number, NULL FROM case_machine WHERE machine {_AMONG} UNION ALL
-            SELECT coalesce(nullif(json_extract(record, '$.opened'), ''), json_extract(record, '$.closed')), 0, record
-            FROM work_order
-            WHERE lower(json_extract(record, '$.asset')) IN (SELECT lower(value) FROM json_each(:assets))"""
-        values = {"names": json.dumps(list(machines)), "assets": json.dumps(list(assets))}
-        rows = self._select(f"{both} ORDER BY 1 DESC, 2 DESC LIMIT {limit} OFFSET {offset}", **values).fetchall()
-        return self._select(f"SELECT count(*) FROM ({both})", **values).fetchone()[0], [
+    ) -> list[Case | WorkOrder]:
+        """The cases that these machines have had and the work orders of these assets, the newest first."""
+        rows = self._past(f"SELECT * FROM past ORDER BY 1 DESC, 2 DESC LIMIT {limit} OFFSET {offset}", machines, assets)
+        return [
             WorkOrder(**json.loads(order)) if order else read_case(self._connection, number)
             for _, number, order in rows
         ]
+
+    def _past(self, query: str, machines: Collection[str], assets: Collection[str]) -> sqlite3.Cursor:
+        past = f"""SELECT DISTINCT since, case_number, NULL FROM case_machine WHERE machine {_AMONG} UNION ALL
+            SELECT coalesce(nullif(json_extract(record, '$.opened'), ''), json_extract(record, '$.closed')), 0, record
+            FROM work_order
+            WHERE lower(json_extract(record, '$.asset')) IN (SELECT lower(value) FROM json_each(:assets))"""
+        return self._select(
+            f"WITH past AS ({past}) {query}", names=json.dumps([*machines]), assets=json.dumps([*assets])
+        )
 
 
 def _detail(state: State, sightings: Collection[Sighting], heard: bool, overdue: bool, watched: bool) -> str:

@@ -61,12 +61,12 @@ class Cases:
         with self._database.reading() as connection:
             return read_events(connection, "case_number = ?", read_case(connection, number).number)
 
-    def filed(self, number: int, limit: int) -> list[tuple[str, str]]:
+    def filed(self, number: int, limit: int, offset: int = 0) -> list[tuple[str, str]]:
         """The ids of a case's diagnoses and when they were stored, newest first. It reads none of their records."""
         query = """SELECT replace(iri, 'urn:uuid:', ''), stored_at FROM case_diagnosis JOIN diagnosis
-            ON number = diagnosis WHERE case_number = ? ORDER BY diagnosis DESC LIMIT ?"""
+            ON number = diagnosis WHERE case_number = ? ORDER BY diagnosis DESC LIMIT ? OFFSET ?"""
         with self._database.reading() as connection:
-            return connection.execute(query, [number, limit]).fetchall()
+            return connection.execute(query, [number, limit, offset]).fetchall()
 
     def precedents(self, case: Case) -> list[Case]:
         """The earlier cases on its machine that found a fault which it found or else proposes, newest first."""

@@ -19,7 +19,7 @@ from ontodbn.service.reports import report
 from ontodbn.signals.measurements import Measurement
 from ontodbn.signals.waveforms import Waveform
 from ontodbn.web.context import account, service
-from ontodbn.web.pages.paging import PageNumber, Paging
+from ontodbn.web.pages.paging import PageNumber, Paging, paged
 from ontodbn.web.pages.spectra import recorded_at
 from ontodbn.web.pages.trends import POINTS, chart, limits_on
 from ontodbn.web.pages.views import Data, Fields, action, done, page
@@ -56,15 +56,15 @@ def asset(name: str, query: Choice) -> Data:
     detectors, iris = known.detectors.get(machine, []), {each.value for each in own}
     measured = [each for each in service().intake.catalogue.on(name) if each.asset in iris] if model.detectors else []
     parts = sorted(map(plant.name, model.ontology.objects(node, ODB.hasPart)), key=natural)
-    by_parts = Paging.of(query.parts, len(parts), PARTS, "parts")
-    by_readings = Paging.of(query.readings, len(measured), READINGS, "readings")
-    parts, measured = parts[by_parts.offset :][:PARTS], measured[by_readings.offset :][:READINGS]
+    parts, by_parts = paged(parts, query.parts, PARTS, "parts")
+    measured, by_readings = paged(measured, query.readings, READINGS, "readings")
     names = {spelling for each in map(plant.name, inside) for spelling in (each, known.label(each))}
     with service().kb.database.reading() as connection:
         board = Board(connection, model)
         states, sightings = board.named([machine, *parts]), board.sightings(machine)
         cases = board.cases_on(machines, MOST_CASES)
-        total, history = board.history(machines, names, HISTORY, (query.history - 1) * HISTORY)
+        by_history = Paging.of(query.history, board.count_history(machines, names), HISTORY, "history")
+        history = board.history(machines, names, HISTORY, by_history.offset)
         shown = {model.elements[each].name for each in nodes}
         return {
             "name": name,
@@ -85,11 +85,7 @@ def asset(name: str, query: Choice) -> Data:
                 if each.variable in shown and (at := recorded_at(each))
             ],
             "history": [{"case": summary(each)} if isinstance(each, Case) else {"order": each} for each in history],
-            "paging": {
-                "parts": by_parts,
-                "readings": by_readings,
-                "history": Paging.of(query.history, total, HISTORY, "history"),
-            },
+            "paging": {"parts": by_parts, "readings": by_readings, "history": by_history},
             "period": query.period,
             "_periods": PERIODS,
             "_waveforms": {each.key for each in measured if isinstance(each, Waveform)},

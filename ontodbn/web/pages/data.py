@@ -1,26 +1,25 @@
 """The Data page, where uploads begin, and the tags that the model reads."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from flask import Response, abort, request, send_file
 from flask.typing import ResponseReturnValue
-from pydantic import Field
 
 from ontodbn.errors import QueryError
 from ontodbn.resources import EXAMPLES
 from ontodbn.signals.waveforms import Waveform
 from ontodbn.web.access import needs
 from ontodbn.web.context import account, service
-from ontodbn.web.pages.views import Data, Fields, action, done, page, pages
+from ontodbn.web.pages.paging import Listing, paged
+from ontodbn.web.pages.views import Data, action, done, page, pages
 from ontodbn.wording import printable
 
 EXAMPLE = EXAMPLES / "cooling-tower-fan" / "unbalance.csv"
 TAGS_PER_PAGE = 25
 
 
-class TagSearch(Fields):
+class TagSearch(Listing):
     search: str = ""
-    page: Annotated[int, Field(ge=1)] = 1
 
 
 def _serves_demo() -> bool:
@@ -33,8 +32,7 @@ def data(query: TagSearch) -> Data:
     found = [known[key] for key in sorted(known)]
     for word in words:
         found = [each for each in found if word in " ".join((*each.headings, each.label, each.machine)).casefold()]
-    last = max(-(-len(found) // TAGS_PER_PAGE), 1)
-    shown = found[((number := min(query.page, last)) - 1) * TAGS_PER_PAGE :][:TAGS_PER_PAGE]
+    shown, paging = paged(found, query.page, TAGS_PER_PAGE)
     tags = [
         vars(latest)
         | {"tags": [tag for tag in each.headings if tag != each.key], "waveform": isinstance(each, Waveform)}
@@ -42,11 +40,9 @@ def data(query: TagSearch) -> Data:
     ]
     return {
         "tags": tags,
-        "found": len(found),
         "measurements": len(known),
         "search": query.search,
-        "page": number,
-        "pages": last,
+        "paging": paging,
         "silenced": service().kb.silences.count(),
         "example": EXAMPLE.name if _serves_demo() else None,
     }

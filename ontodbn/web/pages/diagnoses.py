@@ -12,6 +12,7 @@ from ontodbn.errors import QueryError
 from ontodbn.kb import Hit
 from ontodbn.web.context import service, wants_json
 from ontodbn.web.pages.explaining import MOST_EXPLAINED, Explanation, Focus
+from ontodbn.web.pages.paging import Listing, Paging
 from ontodbn.web.pages.steps import Step, case_data, take
 from ontodbn.web.pages.views import Data, Fields, action, done, page
 from ontodbn.workbench.incident_diagram import best_explanation, draw_incident
@@ -31,10 +32,6 @@ class View(Fields):
 
 class StoredView(View):
     case: int | None = None  # to show only its incidents
-
-
-class Paging(Fields):
-    page: Annotated[int, Field(ge=1, le=10**9)] = 1
 
 
 @page("/cases/<int:number>", "diagnosis.html")
@@ -59,14 +56,14 @@ def diagnosis(name: str, query: StoredView) -> Data:
 
 
 @page("/cases/<int:number>/diagnoses", "case_diagnoses.html")
-def case_diagnoses(number: int, query: Paging) -> Data:
+def case_diagnoses(number: int, query: Listing) -> Data:
     kb, (case, data) = service().kb, case_data(number)
-    filed = kb.cases.filed(number, query.page * DIAGNOSES_PER_PAGE)[(query.page - 1) * DIAGNOSES_PER_PAGE :]
+    paging = Paging.of(query.page, kb.diagnoses.count(number), DIAGNOSES_PER_PAGE)
+    filed = kb.cases.filed(number, DIAGNOSES_PER_PAGE, paging.offset)
     shown = (Explanation(name, Focus.on(case)) for name, _ in filed)
     return data | {
         "diagnoses": [_origin(each.stored) | {"conclusion": each.conclusion} for each in shown],
-        "page": query.page,
-        "more": kb.diagnoses.count(number) > query.page * DIAGNOSES_PER_PAGE,
+        "paging": paging,
     }
 
 

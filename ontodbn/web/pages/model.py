@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from flask import Response, request
 from markupsafe import Markup
-from pydantic import Field
 
 from ontodbn.compiler import Compiled, Element
 from ontodbn.compiler.terms import Term
@@ -16,11 +15,10 @@ from ontodbn.model import Model
 from ontodbn.ontology import ODB, local_name
 from ontodbn.service.proposals import rebuilt
 from ontodbn.web.context import service
+from ontodbn.web.pages.paging import Listing, paged
 from ontodbn.web.pages.views import Data, Fields, page, pages
 from ontodbn.workbench.catalogue import Row, Uses, catalogue, said_of
 from ontodbn.workbench.review import review
-
-ROWS = 50
 
 
 class OfVersion(Fields):
@@ -31,8 +29,8 @@ class OfVersion(Fields):
         return service().kb.versions.compiled(self.version) if self.version else service().model.compiled
 
 
-class Paged(OfVersion):
-    page: int = Field(1, ge=1)
+class Paged(OfVersion, Listing):
+    pass
 
 
 class Browse(Paged):
@@ -43,12 +41,6 @@ class Browse(Paged):
 class Drawing(OfVersion):
     asset: str | None = None
     around: str | None = None
-
-
-def paged(rows: list[Any], number: int, size: int = ROWS) -> tuple[list[Any], Data]:
-    """One page's rows, and where it lies. A number past the end gives the last."""
-    number = min(number, last := max(1, -(-len(rows) // size)))
-    return rows[(number - 1) * size : number * size], {"page": number, "pages": last, "total": len(rows)}
 
 
 def about(compiled: Compiled) -> Data:

@@ -1,13 +1,20 @@
 """Long lists, a page at a time."""
 
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Self, TypeVar
 from urllib.parse import urlencode
 
-from flask import request
+from flask import g, request
 from pydantic import Field
 
+from ontodbn.web.pages.views import Fields
+
+Row = TypeVar("Row")
 PageNumber = Annotated[int, Field(ge=1, le=10**9)]
+
+
+class Listing(Fields):
+    page: PageNumber = 1
 
 
 @dataclass(frozen=True)
@@ -25,4 +32,10 @@ class Paging:
         return cls(page := min(page, pages), pages, total, (page - 1) * size, key)
 
     def link(self, page: int) -> str:
-        return "?" + urlencode(request.args.to_dict() | {self.key: page})
+        return f"{g.path}?{urlencode(request.args.to_dict() | {self.key: page})}"
+
+
+def paged(rows: list[Row], page: int, size: int = 50, key: str = "page") -> tuple[list[Row], Paging]:
+    """One page's rows, and where it lies."""
+    paging = Paging.of(page, len(rows), size, key)
+    return rows[paging.offset : paging.offset + size], paging

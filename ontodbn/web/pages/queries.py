@@ -13,7 +13,7 @@ from ontodbn.kb.sparql import Table, saved_queries, shortened
 from ontodbn.ontology import PREFIXES
 from ontodbn.ontology.namespaces import name_in
 from ontodbn.web.context import service
-from ontodbn.web.pages.model import paged
+from ontodbn.web.pages.paging import paged
 from ontodbn.web.pages.views import Data, action, page, pages, with_error
 from ontodbn.workbench.catalogue import catalogue
 

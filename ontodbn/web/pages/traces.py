@@ -9,14 +9,10 @@ from ontodbn.ontology import local_name
 from ontodbn.signals.exports import DateOrder, Decimal
 from ontodbn.signals.process.drawing import draw
 from ontodbn.web.context import service
-from ontodbn.web.pages.paging import PageNumber, Paging
+from ontodbn.web.pages.paging import Listing, Paging
 from ontodbn.web.pages.views import Data, Fields, action, done, page
 
 TRACES_PER_PAGE = 30
-
-
-class Listing(Fields):
-    page: PageNumber = 1
 
 
 class Aim(Fields):

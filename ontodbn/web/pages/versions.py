@@ -8,7 +8,8 @@ from ontodbn.errors import OntodbnError
 from ontodbn.kb import Event
 from ontodbn.service.proposals import digest
 from ontodbn.web.context import account, service
-from ontodbn.web.pages.model import Paged, about, model_checks, paged
+from ontodbn.web.pages.model import Paged, about, model_checks
+from ontodbn.web.pages.paging import paged
 from ontodbn.web.pages.views import Data, Fields, action, done, page
 from ontodbn.workbench.diff import Difference, compare
 

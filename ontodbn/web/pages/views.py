@@ -64,11 +64,8 @@ def page(rule: str, template: str) -> Callable[[Callable[..., Data]], Render]:
             if wants_json():
                 public = {key: value for key, value in data.items() if not key.startswith("_")}
                 return Response(to_json(public, inf_nan_mode="null"), mimetype="application/json")
-            g.twin = (
-                url_for(f"pages.{view.__name__}", **named)
-                + "?"
-                + "&".join(filter(None, [request.query_string.decode("latin-1"), "format=json"]))
-            )
+            g.path = url_for(f"pages.{view.__name__}", **named)  # not the request's, which may be a failed form's
+            g.twin = f"{g.path}?" + "&".join(filter(None, [request.query_string.decode("latin-1"), "format=json"]))
             return make_response(render_template(template, **{key.lstrip("_"): value for key, value in data.items()}))
 
         pages.add_url_rule(rule, view_func=render)

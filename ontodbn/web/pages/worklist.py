@@ -7,17 +7,16 @@ from ontodbn.kb.board import Board, Machine
 from ontodbn.kb.roster import natural, roster
 from ontodbn.kb.sightings import State
 from ontodbn.web.context import service
-from ontodbn.web.pages.paging import PageNumber, Paging
-from ontodbn.web.pages.views import Data, Fields, page
+from ontodbn.web.pages.paging import Listing, Paging
+from ontodbn.web.pages.views import Data, page
 from ontodbn.wording import listing
 
 PAGE_SIZE = 20
 
 
-class Choice(Fields):
+class Choice(Listing):
     state: State | Literal["closed"] | None = None
     search: str = ""
-    page: PageNumber = 1
 
 
 @page("/", "worklist.html")
