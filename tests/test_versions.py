@@ -21,6 +21,12 @@ def prior(service):
     return round(service.model.network.posteriors()["LowOil"]["present"], 6)
 
 
+def test_a_restarted_server_holds_its_model_once(tmp_path, write):
+    for _ in range(2):
+        with Service(tmp_path / "plant.kb", [write(M1)]) as service:
+            assert service.kb.versions.compiled(service.model.version) is service.model.compiled
+
+
 def test_edits_are_picked_up_and_bad_ones_reported(tmp_path, write, run):
     path, kb = write(M1), tmp_path / "plant.kb"
     with Service(kb, [path]) as service:

@@ -60,6 +60,10 @@ class Versions:
             version = self._in_full(connection, version)
         return self._alive.get(version) or self._alive.setdefault(version, self._compile(version))
 
+    def remember(self, model: Compiled) -> None:
+        """While the model lives, its version is not compiled again from the stored files."""
+        self._alive.setdefault(model.version, model.whole)
+
     def served(self, kind: str | None = None) -> str | None:
         """The version that was served last, or the last that was "loaded" from files."""
         with self._database.reading() as connection:
@@ -117,7 +121,7 @@ class Versions:
 
     def use(self, connection: sqlite3.Connection, model: Compiled) -> None:
         """Store a version if it is new, and make it the one of its family that queries see."""
-        self._alive.setdefault(model.version, model := model.whole)
+        self.remember(model := model.whole)
         known = connection.execute("SELECT in_use FROM model WHERE version = ?", [model.version]).fetchone()
         if not known:
             _insert(connection, model)

@@ -89,6 +89,7 @@ class Serving:
                 log.error("The files fail their checks, so the last good version stays:\n%s", ModelError(*self.errors))
             self._read = stamps
             return None
+        self._versions.remember(review.model)
         if review.model.version != self._versions.served("loaded"):
             self._serve_files(review.model)
         self._imported = list(review.model.ontology.paths.values())
