@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from models import FAN, chances, fault, link, symptom
+from servers import Visitor
 
 from ontodbn.errors import ReadingsError, StorageError
 from ontodbn.service import Reading, Service
 from ontodbn.service import service as service_module
 from ontodbn.signals.samples import Samples
+from ontodbn.web.app import create_app
 
 PUMPS = (
     ":Pump rdfs:subClassOf odb:Equipment . :A a :Pump . :B a :Pump .\n"
@@ -142,6 +144,15 @@ def test_a_change_stores_other_machines_findings_as_background_and_loses_nothing
         # The supply is a suspect for B, and A's flow speaks against that.
         assert [each["name"] for each in by_time[minute(50)]["findings"]] == ["A.Starved", "B.Hot", "B.Starved"]
         assert [(asset, cleared) for asset, _, cleared in spans(service)] == [("A", minute(44)), ("B", None)]
+
+
+def test_a_what_if_on_the_page_reaches_into_the_background(serve):
+    with serve(PUMPS + JOINED) as service:
+        name = service.intake.submit(joined_pumps()[:30]).diagnoses[-1].id
+        visitor, path = Visitor(create_app(service).test_client()), f"/diagnoses/{name}?assume=B.Hot=present"
+        assert service.kb.diagnoses.get(name)["background"]["B.Hot"] == "absent"
+        assert [(each["name"], each["stored"]) for each in visitor.data(path)["what_if"]] == [("B.Hot", "absent")]
+        assert "starved on b" in visitor.read(path).casefold()
 
 
 def test_a_flag_that_a_correction_takes_back_is_cleared_by_a_change_on_another_machine(serve):

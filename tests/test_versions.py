@@ -27,6 +27,13 @@ def test_a_restarted_server_holds_its_model_once(tmp_path, write):
             assert service.kb.versions.compiled(service.model.version) is service.model.compiled
 
 
+def test_a_model_that_cannot_be_served_leaves_no_new_file(tmp_path, run):
+    path = tmp_path / "new.kb"
+    assert "missing.ttl" in run("serve", tmp_path / "missing.ttl", "--kb", path, status=1).output
+    assert "no such knowledge base" in run("serve", "--kb", path, status=1).output
+    assert not path.exists()
+
+
 def test_edits_are_picked_up_and_bad_ones_reported(tmp_path, write, run):
     path, kb = write(M1), tmp_path / "plant.kb"
     with Service(kb, [path]) as service:

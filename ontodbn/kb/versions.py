@@ -66,6 +66,8 @@ class Versions:
 
     def served(self, kind: str | None = None) -> str | None:
         """The version that was served last, or the last that was "loaded" from files."""
+        if not self._database.path.exists():
+            return None
         with self._database.reading() as connection:
             query = "SELECT max(number), details FROM event WHERE kind = ?"
             rows = (connection.execute(query, [each]).fetchone() for each in ([kind] if kind else ["loaded", "served"]))

@@ -49,8 +49,6 @@ class Service:
     def __enter__(self) -> Self:
         with ExitStack() as self._resources:
             self._resources.enter_context(self.kb)
-            with self.kb.database.writing() if self._models else self.kb.database.reading():
-                pass  # creates or upgrades the file, or says that it is not there
             self.serving = Serving(self.kb.versions, self._models, self._examine)
             self._enrol()
             self.every(SECONDS_BETWEEN_LOOKS, "model", self.serving.refresh)

@@ -82,7 +82,7 @@ def _explained(stored: str, focus: Focus | None, view: View, endpoint: str, **pl
             raise
         g.error, assumed = f"That what-if cannot be worked out, so this is the stored diagnosis. {error}", {}
         shown = Explanation(stored, focus, (), view.first)
-    recorded = {each["name"]: each["state"] for each in shown.stored["findings"]}
+    recorded = shown.recorded
 
     def address(changes: dict[str, str | None] | None = None, **options: Any) -> str:
         """This page with other assumptions. To assume what was stored is to assume nothing."""

@@ -62,6 +62,14 @@ class Explanation:
     def __getitem__(self, name: str) -> Element:
         return self.model.elements[self.model.network.index[name]]
 
+    @property
+    def recorded(self) -> dict[str, str]:
+        """The stored findings' states. Those of the background are worked out only where a what-if replaces them."""
+        states = {each["name"]: each["state"] for each in self.stored["findings"]}
+        for name in dict(self._assumed).keys() & self.stored.get("background", ()):
+            states[name] = _made_again(self._diagnoses, self.stored["id"], ()).finding(name).state
+        return states
+
     def advised(self) -> list[Record]:
         """The leading incidents, with their decision support worked out where it was not stored."""
         name, leading = self.stored["id"], self.incidents[:MOST_EXPLAINED]
