@@ -31,8 +31,8 @@ from pyoxigraph import RdfFormat, serialize
 from rdflib.plugins.sparql import prepareQuery
 
 import ontodbn
-from ontodbn.kb.cache import Cache
-from ontodbn.kb.sparql import saved_queries
+from ontodbn.kb.sparql.cache import Cache
+from ontodbn.kb.sparql.queries import saved_queries
 from ontodbn.ontology import PREFIXES
 
 RUNS = 3

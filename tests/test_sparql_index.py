@@ -7,11 +7,11 @@ from models import fault, link, symptom
 
 import ontodbn
 from ontodbn import KnowledgeBase, KnowledgeBaseError
-from ontodbn.kb import cache
-from ontodbn.kb.cache import Cache
 from ontodbn.kb.graphs import pack, put_graph
-from ontodbn.kb.sparql import saved_queries
-from ontodbn.kb.workers import Workers
+from ontodbn.kb.sparql import cache
+from ontodbn.kb.sparql.cache import Cache
+from ontodbn.kb.sparql.queries import saved_queries
+from ontodbn.kb.sparql.workers import Workers
 
 T = "https://example.org/test#"
 PLANT = (

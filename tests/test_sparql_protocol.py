@@ -22,7 +22,7 @@ from SPARQLWrapper import CSV, JSON, JSONLD, POST, POSTDIRECTLY, XML, SPARQLWrap
 
 from ontodbn.errors import BusyError, QueryStoppedError
 from ontodbn.kb.graphs import pack, put_graph
-from ontodbn.kb.workers import Limits, Workers
+from ontodbn.kb.sparql.workers import Limits, Workers
 
 PARTS = "SELECT ?part { :Fan1 odb:hasPart ?part }"
 FOUR = {f"https://example.org/cooling-tower#{name}1" for name in ("Blades", "Shaft", "Gearbox", "Motor")}

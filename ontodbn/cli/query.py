@@ -9,8 +9,8 @@ from pyoxigraph import NamedNode, QueryBoolean, QueryResultsFormat, QuerySolutio
 from ontodbn.cli import options
 from ontodbn.cli.results import showing_progress
 from ontodbn.kb import KnowledgeBase
-from ontodbn.kb.content import models_in_use, prefixes_of
-from ontodbn.kb.sparql import Table, plain, saved_queries, shortened
+from ontodbn.kb.sparql.content import models_in_use, prefixes_of
+from ontodbn.kb.sparql.queries import Table, plain, saved_queries, shortened
 from ontodbn.ontology import PREFIXES
 from ontodbn.ontology.guard import Answer
 from ontodbn.wording import counted, printable

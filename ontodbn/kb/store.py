@@ -15,13 +15,13 @@ from ontodbn.kb.cases import Cases
 from ontodbn.kb.database import Database
 from ontodbn.kb.diagnoses import Diagnoses, Entry, made_ready
 from ontodbn.kb.filing import file_entry
-from ontodbn.kb.index import Index, Result
 from ontodbn.kb.orders import Orders
 from ontodbn.kb.outbox import Outbox
 from ontodbn.kb.readings import ReadingStore
 from ontodbn.kb.silences import Silences
 from ontodbn.kb.similar import Search
-from ontodbn.kb.sparql import Table
+from ontodbn.kb.sparql.index import Index, Result
+from ontodbn.kb.sparql.queries import Table
 from ontodbn.kb.traces import Traces
 from ontodbn.kb.versions import Versions
 from ontodbn.ontology.guard import Answer

@@ -14,7 +14,7 @@ from ontodbn.kb import KnowledgeBase
 from ontodbn.kb.filing import dismiss_lapsed
 from ontodbn.kb.machines import enrol, is_enrolled
 from ontodbn.kb.outbox import Outbox
-from ontodbn.kb.workers import Workers
+from ontodbn.kb.sparql.workers import Workers
 from ontodbn.model import Model, examine
 from ontodbn.service.holding import Holding
 from ontodbn.service.intake import Intake

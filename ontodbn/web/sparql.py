@@ -4,7 +4,7 @@ from flask import Blueprint, Response, abort, request
 from pyoxigraph import RdfFormat, parse, serialize
 from werkzeug.datastructures import MIMEAccept
 
-from ontodbn.kb.sparql import Dataset
+from ontodbn.kb.sparql.queries import Dataset
 from ontodbn.web.context import service
 
 sparql = Blueprint("sparql", __name__)

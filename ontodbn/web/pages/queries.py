@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from flask import Response, g, request, send_file, url_for
 
 from ontodbn.errors import OntodbnError
-from ontodbn.kb.sparql import Table, saved_queries, shortened
+from ontodbn.kb.sparql.queries import Table, saved_queries, shortened
 from ontodbn.ontology import PREFIXES
 from ontodbn.ontology.namespaces import name_in
 from ontodbn.web.context import service

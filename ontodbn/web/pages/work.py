@@ -9,7 +9,7 @@ from ontodbn.errors import NotFoundError
 from ontodbn.kb import Case, Event
 from ontodbn.kb.case import Outcome
 from ontodbn.kb.cases import nodes_of
-from ontodbn.kb.sparql import Table
+from ontodbn.kb.sparql.queries import Table
 from ontodbn.web.context import service
 from ontodbn.web.pages.explaining import MOST_EXPLAINED, Explanation, Focus
 from ontodbn.web.pages.steps import Step, case_data, chosen, take

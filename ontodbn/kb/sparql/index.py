@@ -11,11 +11,11 @@ from pyoxigraph import Store
 
 from ontodbn.errors import SparqlError, StorageError
 from ontodbn.kb.backups import Progress
-from ontodbn.kb.cache import Cache, Copy, Position
-from ontodbn.kb.content import CasesInMemory, Content, Models, models_in_use, prefixes_of
 from ontodbn.kb.database import Database
 from ontodbn.kb.graphs import graphs_after
-from ontodbn.kb.sparql import Dataset, check_query, evaluate, saved_queries
+from ontodbn.kb.sparql.cache import Cache, Copy, Position
+from ontodbn.kb.sparql.content import CasesInMemory, Content, Models, models_in_use, prefixes_of
+from ontodbn.kb.sparql.queries import Dataset, check_query, evaluate, saved_queries
 from ontodbn.ontology import PREFIXES
 from ontodbn.ontology.guard import Answer
 

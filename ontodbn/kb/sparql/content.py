@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from pyoxigraph import Quad, Store
 
-from ontodbn.kb.cache import Position, quads, said_of
-from ontodbn.kb.derived import Derived
 from ontodbn.kb.graphs import Graph, graphs_after
+from ontodbn.kb.sparql.cache import Position, quads, said_of
+from ontodbn.kb.sparql.derived import Derived
 from ontodbn.ontology import ODB, PREFIXES
 
 Models = dict[str, dict[str, str]]  # the versions in use, with their prefixes

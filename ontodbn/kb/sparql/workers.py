@@ -16,11 +16,11 @@ import psutil
 from pyoxigraph import QueryResultsFormat, RdfFormat, parse, parse_query_results
 
 from ontodbn.errors import BusyError, QueryStoppedError, StorageError
-from ontodbn.kb.cache import Cache
 from ontodbn.kb.database import Database
-from ontodbn.kb.index import BehindError
-from ontodbn.kb.sparql import Dataset, Table
-from ontodbn.kb.worker import forward, send
+from ontodbn.kb.sparql.cache import Cache
+from ontodbn.kb.sparql.index import BehindError
+from ontodbn.kb.sparql.queries import Dataset, Table
+from ontodbn.kb.sparql.worker import forward, send
 
 log = logging.getLogger("ontodbn")
 # Empty stand-ins for the two packages keep their __init__ from importing numba, which takes a second and 100 MB.
@@ -28,7 +28,7 @@ _START = """import sys, types
 for name, folder in ("ontodbn", sys.argv[1]), ("ontodbn.kb", sys.argv[1] + "/kb"):
     sys.modules[name] = types.ModuleType(name)
     sys.modules[name].__path__ = [folder]
-from ontodbn.kb.worker import main
+from ontodbn.kb.sparql.worker import main
 main(sys.argv[2])"""
 
 
@@ -43,7 +43,7 @@ class Limits:
 
 class _Worker:
     def __init__(self, path: Path) -> None:
-        line = [sys.executable, "-P", "-c", _START, str(Path(__file__).parent.parent), str(path)]
+        line = [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[2]), str(path)]
         self.process: Any = psutil.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
         self.replies, self.usual_memory = SimpleQueue[Any](), 0.0
         threading.Thread(target=self._listen, daemon=True).start()

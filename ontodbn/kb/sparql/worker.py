@@ -1,4 +1,4 @@
-"""A process that answers queries or builds the cache for `ontodbn.kb.workers`, and ends when its input does."""
+"""A process that answers queries or builds the cache for `ontodbn.kb.sparql.workers`, and ends when its input does."""
 
 import io
 import os
@@ -15,7 +15,7 @@ from pyoxigraph import QueryBoolean, QueryResultsFormat, QueryTriples, RdfFormat
 
 from ontodbn.errors import NotAcceptableError, OntodbnError, QueryStoppedError
 from ontodbn.kb.database import Database
-from ontodbn.kb.index import BehindError, Index
+from ontodbn.kb.sparql.index import BehindError, Index
 from ontodbn.ontology import PREFIXES
 from ontodbn.ontology.guard import Answer
 
