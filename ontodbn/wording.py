@@ -16,7 +16,8 @@ def percent(probability: float) -> str:
 def odds(weight: float, against: float) -> str:
     if weight > against * 1e6 or not against:
         return "over a million to 1"
-    return f"{weight / against:,.0f} to 1" if weight >= 10 * against else f"{weight / against:.2g} to 1"
+    ratio = round(weight / against, 7)  # written numbers often give a half, which round-off would tip either way
+    return f"{ratio:,.0f} to 1" if ratio >= 10 else f"{ratio:.2g} to 1"
 
 
 def about(centre: float, spread: float) -> str:
