@@ -66,8 +66,16 @@ def priced(rng):
     return text, least
 
 
+@pytest.fixture(params=["whole", "excerpts"])
+def either_way(request, monkeypatch):
+    """Only large networks are cut into excerpts, and those are too large to enumerate."""
+    if request.param == "excerpts":
+        monkeypatch.setattr("ontodbn.diagnosis.advice.inquiry.FEW_VARIABLES", 0)
+        monkeypatch.setattr("ontodbn.bayes.excerpts.LARGEST_SHARE", 1)
+
+
 @pytest.mark.parametrize("seed", range(30))
-def test_information_costs_and_weights_match_enumeration(model, seed):
+def test_information_costs_and_weights_match_enumeration(model, seed, either_way):
     rng = np.random.default_rng(seed)
     (text, findings), (costs, least) = random_model(rng), priced(rng)
     findings = {name: seen for name, seen in findings.items() if rng.random() < 0.7}

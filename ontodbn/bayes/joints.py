@@ -5,6 +5,7 @@ Each set gets a factor of ones. That changes nothing, and the derivative by each
 
 import math
 from collections.abc import Collection, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -26,16 +27,20 @@ def joint_posteriors(
     wanted = np.zeros(len(tables.restricted), bool)
     wanted[[node for nodes in sets for node in nodes]] = True
     reduced = reduce(tables, weights, wanted)
-    place, n_factors = np.full(len(wanted), -1), len(reduced.scope_start) - 1
-    place[reduced.nodes] = np.arange(len(reduced.nodes))
-    scopes = [[v for v in place[list(nodes)].tolist() if v >= 0] for nodes in sets]
+    free, counts, n_factors = (
+        np.flatnonzero(wanted[reduced.nodes]),
+        reduced.sizes.tolist(),
+        len(reduced.scope_start) - 1,
+    )
+    place = dict(zip(reduced.nodes[free].tolist(), free.tolist()))
+    scopes = [[place[node] for node in nodes if node in place] for nodes in sets]
     added = [scope for scope in scopes if len(scope) > 1]
-    sizes = [math.prod(reduced.sizes[scope].tolist()) for scope in added]
+    sizes = [math.prod(counts[v] for v in scope) for scope in added]
     probed = reduced._replace(
         scope_start=np.append(
             reduced.scope_start, reduced.scope_start[-1] + np.cumsum(list(map(len, added)), dtype=int)
         ),
-        scope=np.concatenate([reduced.scope[: reduced.scope_start[-1]], *added], dtype=np.int32),
+        scope=np.concatenate([reduced.scope[: reduced.scope_start[-1]], np.fromiter(chain(*added), np.int32)]),
         cell_start=np.append(reduced.cell_start, reduced.cell_start[-1] + np.cumsum(sizes, dtype=int)),
         cells=np.concatenate([reduced.cells, np.ones(sum(sizes))]),
     )
@@ -50,20 +55,24 @@ def joint_posteriors(
     run, marginals = prepare(probed, order, nothing, memory_limit), np.zeros(tables.state_start[-1])
     forward(run, probed.cells, True)
     backward(run, probed, tables.state_start, marginals, True)
-    joints, starts, counts = [], iter(probed.cell_start[n_factors:].tolist()), np.diff(tables.state_start)
+
+    def live(node: int) -> Array:
+        return reduced.live[tables.state_start[node] :][: counts[place[node]] if node in place else 1]
+
+    joints, starts = [], iter(probed.cell_start[n_factors:].tolist())
     for nodes, scope in zip(sets, scopes):
-        firsts = tables.state_start[list(nodes)].tolist()
-        live = [
-            reduced.live[first : first + (reduced.sizes[place[n]] if place[n] >= 0 else 1)]
-            for n, first in zip(nodes, firsts)
-        ]
         if len(scope) > 1:
-            cells = run.cells[next(starts) :][: math.prod(map(len, live))]
+            cells = run.cells[next(starts) :][: math.prod(counts[v] for v in scope)]
         else:
-            widest = max(range(len(nodes)), key=lambda k: len(live[k]))
-            cells = marginals[firsts[widest] + live[widest]]
-        joints.append(joint := np.zeros(counts[list(nodes)]))
-        joint[np.ix_(*live)] = cells.reshape(list(map(len, live))) / cells.sum()
+            cells = marginals[
+                tables.state_start[node := next(filter(place.__contains__, nodes), nodes[0])] + live(node)
+            ]
+        shape = [tables.state_start.item(node + 1) - tables.state_start.item(node) for node in nodes]
+        if len(cells) == math.prod(shape):
+            joints.append(cells.reshape(shape) / cells.sum())
+            continue
+        joints.append(joint := np.zeros(shape))
+        joint[np.ix_(*map(live, nodes))] = cells.reshape([len(live(node)) for node in nodes]) / cells.sum()
     return joints
 
 

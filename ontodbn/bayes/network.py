@@ -87,13 +87,19 @@ class Network:
         other._solver = Solver(self.space, self.parents, other.tables, self.memory_limit, self._solver.seed, reused)
         return other
 
+    def sibling(self, variables: Iterable[Variable], reused: bool = False) -> "Network":
+        """For few queries unless `reused`: a network of other variables, with this one's options."""
+        other = Network(variables)
+        other._solver = Solver(other.space, other.parents, other.tables, self.memory_limit, self._solver.seed, reused)
+        return other
+
     def simplified(self, threshold: float) -> "Network":
         """An approximation without the links that are weaker than `threshold`. Their average effect stays."""
         if not 0 <= threshold <= 1:
             raise QueryError(f"The threshold for weak links is {threshold!r}; use a number between 0 and 1.")
         priors = self.posteriors()
         variables = without_weak_links(self.variables, threshold, lambda name: priors.vector(self.index[name]))
-        return Network(variables).with_options(memory_limit=self.memory_limit, seed=self._solver.seed)
+        return self.sibling(variables, reused=True)
 
     def encode(self, evidence: Findings | Evidence | None) -> Evidence:
         """Check findings and turn them into weights, which several queries can then share."""
@@ -102,7 +108,7 @@ class Network:
         return self.space.encode({} if evidence is None else evidence, self._posterior)
 
     def _posterior(self, evidence: Evidence, node: int) -> Array:
-        return self._solver.planned(evidence, True, self._solver.mask([node])).vector(node)
+        return self.posteriors_for(evidence, [node], exact=True).vector(node)
 
     def _nodes(self, names: Names) -> list[int]:
         return list(dict.fromkeys(map(self.space.node, [names] if isinstance(names, str) else names)))
@@ -113,7 +119,7 @@ class Network:
 
     def posteriors_for(self, evidence: Evidence, nodes: Sequence[int], *, exact: bool = False) -> Posteriors:
         """The same, but only these are worked out at once, and the others if they are read."""
-        return self._solver.posteriors(evidence, exact, self._solver.mask(nodes))
+        return self._solver.posteriors(evidence, exact, nodes)
 
     def posteriors_batch(
         self, frame: "pd.DataFrame", *, exact: bool = False, threads: int | None = None
@@ -150,6 +156,10 @@ class Network:
     def log_evidence(self, evidence: Findings | Evidence | None = None, *, exact: bool = False) -> float:
         """ln P(evidence), with a likelihood's weights as given. A sampled one has a `standard_error`."""
         return self._solver.log_evidence(self.encode(evidence), exact)[0]
+
+    def log_weight(self, weights: Array) -> float:
+        """The log evidence of bare weights, which is -inf for impossible ones."""
+        return self._solver.log_weight(weights)
 
     def mpe(self, evidence: Findings | Evidence | None = None, *, exact: bool = False) -> Explanation:
         """The most probable explanation: the states of all variables that maximise their joint with the evidence."""

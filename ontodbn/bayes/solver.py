@@ -65,13 +65,23 @@ class Solver:
     def batch_circuit(self) -> Circuit | None:
         return self._single_circuit or self._circuit(LANE_GAIN)
 
-    def posteriors(self, evidence: Evidence, exact: bool, first: Array | None = None) -> Posteriors:
+    def posteriors(self, evidence: Evidence, exact: bool, first: Iterable[int] | None = None) -> Posteriors:
         if circuit := self._single_circuit:
             values = np.empty((1, len(evidence.weights)))
             log_value = evaluate(circuit, evidence.weights[None], values, ONE_LANE).item()
             if not math.isnan(log_value):
                 return Posteriors(self.space, values[0], log_value + evidence.log_scale)
-        return self.planned(evidence, exact, self.eager if first is None else first)
+        return self.planned(evidence, exact, self.eager if first is None else self.mask(first))
+
+    def log_weight(self, weights: Array) -> float:
+        if circuit := self._single_circuit:
+            log_value: float = evaluate(circuit, weights[None], np.empty((1, len(weights))), ONE_LANE).item()
+            if not math.isnan(log_value):
+                return log_value
+        try:
+            return sum_out(self.tables, weights, self.mask([]), self.memory_limit)
+        except TooLargeError:
+            return self.sample(Evidence(weights)).log_evidence
 
     def planned(self, evidence: Evidence, exact: bool, wanted: Array) -> Posteriors:
         values = np.full(len(evidence.weights), UNKNOWN)

@@ -4,10 +4,10 @@ import math
 from dataclasses import replace
 
 from ontodbn.bayes import Evidence, Network
+from ontodbn.bayes.excerpts import Excerpt
 from ontodbn.bayes.parts import Part
 from ontodbn.bayes.structure import reach
 from ontodbn.diagnosis.hypotheses import Scope
-from ontodbn.errors import ImpossibleFindingsError
 
 
 def greedy_cover(network: Network, scopes: list[Scope]) -> set[int]:
@@ -35,19 +35,11 @@ def greedy_cover(network: Network, scopes: list[Scope]) -> set[int]:
 
 def as_part(network: Network, scope: Scope, suspects: list[int], faulty: set[int], log_evidence: float) -> Part:
     """One hypothesis with its true probability. Any other may be as likely as all the rest together."""
-    evidence = scope.seen.evidence
+    whole = Excerpt.whole(network, evidence := scope.seen.evidence)
 
     def log_probability(present: set[int]) -> float:
-        weights = evidence.weights.copy()
-        for node in suspects:
-            variable = network.variables[node]
-            weights[network.space.span(node)] *= [
-                (state != variable.normal) == (node in present) for state in variable.states
-            ]
-        try:
-            return min(network.log_evidence(evidence._replace(weights=weights)) - log_evidence, 0.0)
-        except ImpossibleFindingsError:
-            return -math.inf
+        log_joint = network.log_weight(whole.weights * whole.exactly(suspects, present)) + evidence.log_scale
+        return min(log_joint - log_evidence, 0.0)
 
     found = log_probability(faulty)
     rest = math.log(max(-math.expm1(found), 1e-300))

@@ -99,10 +99,14 @@ class Incident:
         return [self._inquiry.network.index[name] for name in (hypothesis.faults if hypothesis else ())]
 
     @cached_property
+    def _nearby(self) -> Inquiry:
+        return self._inquiry.around(self.scope.abnormal, self.scope.suspects)
+
+    @cached_property
     def weights(self) -> list[Weight]:
         """What each finding does to each fault of the best explanation."""
         faults = self._nodes(self.best_fault)[:MOST_WEIGHED]
-        return [weight for fault in faults for weight in weigh(self._inquiry, fault, self.scope.suspects)]
+        return [weight for fault in faults for weight in weigh(self._nearby, fault, self.scope.suspects)]
 
     @cached_property
     def contest(self) -> Contest | None:
@@ -110,18 +114,18 @@ class Incident:
         if len(rivals := self._ranked[:2]) < 2 or rivals[0].ties:
             return None
         first, second = (set(self._nodes(each)) for each in rivals)
-        return contest(self._inquiry, self.scope.suspects, first, second)
+        return contest(self._nearby, self.scope.suspects, first, second)
 
     @cached_property
     def doubt(self) -> Doubt:
         explained = self.fault_probability >= 0.5 and not (self.best_fault and self.best_fault.unexplained)
-        return assess_doubt(self._inquiry, self.scope.abnormal, self.scope.suspects, explained)
+        return assess_doubt(self._nearby, self.scope.abnormal, self.scope.suspects, explained)
 
     @cached_property
     def advice(self) -> Advice:
         """The next check and the action."""
         likely = self._nodes(self.best_fault) if self.fault_probability >= 0.5 else []
-        return Advice(self._inquiry, self.scope.abnormal, self.scope.suspects, likely)
+        return Advice(self._nearby, self.scope.abnormal, self.scope.suspects, likely)
 
     def troubleshoot(self, prices: Prices | None = None) -> Plan:
         """An order of checks and repairs, supposing that one of the likeliest sets of faults is really there."""
@@ -131,7 +135,7 @@ class Incident:
         )
         hypotheses = Incident(scope, parts, MOST_WORLDS + 1, inquiry).hypotheses
         worlds = {frozenset(self._nodes(each)): each.probability for each in hypotheses if each.faults}
-        return plan_troubleshooting(inquiry, scope.abnormal, scope.suspects, worlds, prices or Prices())
+        return plan_troubleshooting(self._nearby, scope.abnormal, scope.suspects, worlds, prices or Prices())
 
     @cached_property
     def plan(self) -> Plan | None:

@@ -216,7 +216,7 @@ class Diagnosis:
         """A fault's probability without each finding that bears on it."""
         node = whatif.fault_node(self.model, fault)
         rivals = next((each.scope.suspects for each in self.incidents if node in each.scope.suspects), [])
-        return weigh(self._inquiry, node, rivals)
+        return weigh(self._inquiry.around([], [node, *rivals]), node, rivals)
 
     def under(
         self, per: Literal["cost", "hours"] = "cost", shutdown: bool = False, cannot: Collection[str] = ()
@@ -263,9 +263,8 @@ class Diagnosis:
         faults = [node for node in model.faults if members is None or model.elements[node].asset in members]
         if len(faults) > MOST_SINGLE_FAULTS:
             raise QueryError(f"There are {len(faults):,} faults and no abnormal finding; name the asset in trouble.")
-        logs = {
-            frozenset([n]): inquiry.log_evidence(inquiry.assuming(self._seen.evidence, faults, [n])) for n in faults
-        }
+        singles, inquiry = [frozenset([node]) for node in faults], inquiry.around([], faults)
+        logs = dict(zip(singles, inquiry.log_weights(faults, singles)()))
         worlds = {fault: math.exp(value - max(logs.values())) for fault, value in logs.items() if value > -math.inf}
         return plan_troubleshooting(inquiry, [], faults, worlds, prices or Prices())
 

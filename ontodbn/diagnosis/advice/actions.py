@@ -100,10 +100,7 @@ class Decision:
         """For each check, how much less the best action is expected to cost when chosen after its result."""
         inquiry, now = self._inquiry, self._cost(self._least(self._risks), self._risks)
         sets = [list(dict.fromkeys([*check.nodes, fault])) for check in checks for fault in self._nodes]
-        joints, savings = (
-            iter(zip(sets, inquiry.network.joint_posteriors(inquiry.seen.evidence, sets, inquiry.posteriors)[0])),
-            [],
-        )
+        joints, savings = zip(sets, inquiry.joints(sets)[0]), []
         for check in checks:
             faulty = []
             for fault, (members, joint) in zip(self._nodes, joints):

@@ -1,5 +1,6 @@
 """Which check would tell most about the suspects."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median
@@ -15,6 +16,7 @@ from ontodbn.ontology import ODB
 
 MOST_REVEALED, MOST_SUSPECTS = 6, 12  # in one joint table
 FAINT_BITS = 1e-9
+FEW_CELLS = 32  # up to which numpy's overhead outweighs its speed
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,15 @@ def open_checks(inquiry: Inquiry, abnormal: Sequence[int], suspects: Sequence[in
 
 
 def entropy(probabilities: Array) -> float:
+    if probabilities.size <= FEW_CELLS:
+        return -sum([p * math.log2(p) for p in probabilities.ravel().tolist() if p > 0])
     positive = probabilities[probabilities > 0]
     return float(-positive @ np.log2(positive))
 
 
 def rank_checks(inquiry: Inquiry, abnormal: Sequence[int], suspects: Sequence[int]) -> list[Check]:
     """Those that are allowed come first, by information per cost. One without a cost counts as of the median cost."""
-    network, evidence, limits = inquiry.network, inquiry.seen.evidence, inquiry.limits
-    tasks = open_checks(inquiry, abnormal, suspects) if suspects else []
+    tasks, limits = open_checks(inquiry, abnormal, suspects) if suspects else [], inquiry.limits
 
     def most_open(nodes: Sequence[int], count: int) -> list[int]:
         return (
@@ -74,21 +77,20 @@ def rank_checks(inquiry: Inquiry, abnormal: Sequence[int], suspects: Sequence[in
         )
 
     revealed = [most_open(task.nodes, MOST_REVEALED) for task in tasks]
-    bounds = network.boundaries(evidence, revealed, set(suspects)) if tasks else []
+    bounds = inquiry.boundaries(revealed, suspects) if tasks else []
     asked = [most_open(bound, MOST_SUSPECTS) for bound in bounds]
     sets = [list(dict.fromkeys([*nodes, *bound])) for nodes, bound in zip(revealed, asked)]
-    joints, proven = network.joint_posteriors(evidence, sets, inquiry.posteriors)
+    joints, proven = inquiry.joints(sets)
     checks = []
     for task, nodes, bound, given, members, joint in zip(tasks, revealed, bounds, asked, sets, joints):
         result, faults = (
             joint.sum(tuple(k for k, n in enumerate(members) if n not in kept)) for kept in (nodes, given)
         )
-        if (bits := entropy(result) + entropy(np.atleast_1d(faults)) - entropy(joint)) > FAINT_BITS:
+        if (bits := entropy(result) + entropy(faults) - entropy(joint)) > FAINT_BITS:
             names = tuple(inquiry.model.elements[node].name for node in task.nodes)
             exact = proven and len(given) == len(bound) and len(nodes) == len(task.nodes)
-            checks.append(
-                Check(replace(task, nodes=tuple(nodes)), names, bits, exact, limits.shutdown or not task.needs_shutdown)
-            )
+            task = task if task.nodes == tuple(nodes) else replace(task, nodes=tuple(nodes))
+            checks.append(Check(task, names, bits, exact, limits.shutdown or not task.needs_shutdown))
     prices = [getattr(check.task, limits.per) for check in checks]
     usual = median([price for price in prices if price is not None] or [1])
     rates = [check.bits / max(usual if price is None else price, 1e-9) for check, price in zip(checks, prices)]

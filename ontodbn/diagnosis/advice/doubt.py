@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ontodbn.bayes import Evidence
 from ontodbn.diagnosis.advice.inquiry import Inquiry
 from ontodbn.diagnosis.advice.weights import MOST_FINDINGS
 from ontodbn.diagnosis.findings import Finding
@@ -50,14 +49,16 @@ def assess_doubt(inquiry: Inquiry, abnormal: Sequence[int], suspects: Sequence[i
     machines = {model.plant.machine(model.elements[node].asset) for node in abnormal}
     own = [node for machine in sorted(machines) for node in model.on_machine[machine] if node in inquiry.seen]
     related = list(dict.fromkeys([*abnormal, *inquiry.findings_around(suspects)]))
-    kept = np.where(np.isin(space.owner, own), weights, 1.0)
-    log_joint, priors = inquiry.log_evidence(Evidence(kept)), model.priors
+    kept = np.ones(len(weights))
+    for span in map(space.span, own):
+        kept[span] = weights[span]
+    log_joint, priors = inquiry.network.log_weight(kept), model.priors
     alone = {node: math.log(priors.vector(node) @ weights[space.span(node)]) for node in own}
     conflict = (sum(alone.values()) - log_joint) / math.log(2)
 
     def wrong(node: int) -> float:
         seen = weights[space.span(node)]
-        by_chance, by_model = WRONG_FINDING * seen.mean(), inquiry.posteriors_without(node).vector(node) @ seen
+        by_chance, by_model = WRONG_FINDING * seen.sum() / len(seen), inquiry.without(node, node) @ seen
         return float(by_chance / (by_chance + (1 - WRONG_FINDING) * by_model))
 
     chances = {node: wrong(node) for node in related[:MOST_FINDINGS]}

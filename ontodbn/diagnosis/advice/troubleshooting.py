@@ -172,10 +172,7 @@ def plan_troubleshooting(
 
     tasks = [task for task in open_checks(inquiry, abnormal, suspects) if limits.shutdown or not task.needs_shutdown]
     sets, beliefs = [task.nodes[:MOST_REVEALED] for task in tasks], np.array(list(worlds.values()))
-    given = [
-        network.joint_posteriors(inquiry.assuming(inquiry.seen.evidence, suspects, faults), sets)[0]
-        for faults in worlds
-    ]
+    given = [inquiry.joints_if(sets, suspects, faults) for faults in worlds]
     checks, spreads = [], []
     for place, (task, nodes) in enumerate(zip(priced(tasks, prices.check, 0.1), sets)):
         rows = np.array([joints[place].ravel() for joints in given]).T

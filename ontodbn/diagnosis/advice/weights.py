@@ -41,9 +41,7 @@ def weigh(inquiry: Inquiry, fault: int, rivals: Sequence[int]) -> list[Weight]:
     """The findings that move a fault, most first: its own, then those of the `rivals` that could explain it away."""
     nodes = list(dict.fromkeys([*inquiry.findings_around([fault]), *inquiry.findings_around(rivals)]))[:MOST_FINDINGS]
     name, chance = inquiry.model.elements[fault].name, inquiry.chance(fault)
-    weights = (
-        Weight(name, inquiry.seen[n], chance, inquiry.chance(fault, inquiry.posteriors_without(n))) for n in nodes
-    )
+    weights = (Weight(name, inquiry.seen[node], chance, inquiry.chance(fault, without=node)) for node in nodes)
     moving = (weight for weight in weights if abs(weight.without - chance) > 1e-9)
     return sorted(moving, key=lambda weight: -round(abs(weight.without - chance), 12))
 
@@ -73,14 +71,14 @@ class Contest:
 
 
 def contest(inquiry: Inquiry, suspects: Sequence[int], first: set[int], second: set[int]) -> Contest:
+    log_weights = inquiry.log_weights(suspects, [first, second])
+
     def ratio(*left_out: int) -> float:
-        evidence = inquiry.without(left_out)
-        logs = [inquiry.log_evidence(inquiry.assuming(evidence, suspects, faulty)) for faulty in (first, second)]
+        logs = log_weights(*left_out)
         return math.exp(max(min(logs[0] - logs[1], 700), -700))
 
     nodes, overall = inquiry.findings_around(first ^ second), ratio()
     factors = ((inquiry.seen[node], overall / ratio(node)) for node in nodes[:MOST_FINDINGS])
-    telling = sorted(
-        (pair for pair in factors if not 1 / FAINT < pair[1] < FAINT), key=lambda pair: -abs(math.log(pair[1]))
-    )
+    telling = [pair for pair in factors if not 1 / FAINT < pair[1] < FAINT]
+    telling.sort(key=lambda pair: -round(abs(math.log(pair[1])), 9))
     return Contest(overall, ratio(*nodes), telling)
