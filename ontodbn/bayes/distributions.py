@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -53,7 +53,7 @@ class Gate(ABC):
     def steps(self) -> list[Array]:
         """The chain with its two ends folded in: [parent, summary], [summary, parent, summary], ... [..., state]."""
         start, transitions, finish = self.chain()
-        steps = [np.tensordot(start, transitions[0], 1), *transitions[1:]] if transitions else [start]
+        steps = [start @ transitions[0].swapaxes(0, 1), *transitions[1:]] if transitions else [start]
         return [*steps[:-1], steps[-1] @ finish]
 
     @cached_property
@@ -91,14 +91,20 @@ class NoisyMax(Gate):
     severity: tuple[int, ...]
 
     def chain(self) -> tuple[Array, Sequence[Array], Array]:
-        rank, states = np.argsort(self.severity), np.eye(len(self.severity))
-        worse = states[np.array(self.severity)[np.maximum.outer(rank, rank)]]
+        worse, states = _worse_of_two(self.severity)
         return self.leak, [effect @ worse for effect in self.effects], states
 
     @cached_property
     def quiet_state(self) -> int:
         normal = self.severity[0]
         return normal if self.effects and self.leak[normal] and all(e[:, normal].all() for e in self.effects) else -1
+
+
+@cache
+def _worse_of_two(severity: tuple[int, ...]) -> tuple[Array, Array]:
+    """[state, state, the worse of them], and the identity."""
+    rank, states = np.argsort(severity), np.eye(len(severity))
+    return states[np.array(severity)[np.maximum.outer(rank, rank)]], states
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ from ontodbn.jit import Array
 from ontodbn.ontology import ODB, Ontology, Statement, local_name
 
 RANKED = (ODB.Ranked, ODB.RankedTriangular)
+Rows = list[list[float]]
 
 
 def read_prior(term: Term, statement: Statement) -> Array:
@@ -40,10 +41,10 @@ def build_gate(ontology: Ontology, term: Term, prior: Statement, causes: Sequenc
         raise count.error("has odb:atLeast, which its gate does not use", "give it odb:gate odb:KOutOfN")
     if gate and gate.object in RANKED:
         return _ranked(ontology, term, gate, prior, causes)
-    severity = _severity(ontology, term)
-    leak, effects = read_prior(term, prior), tuple(_effect(term, links, severity) for links in causes)
+    severity = read_severity(ontology, term)
+    leak, effects = read_prior(term, prior), [_checked_effect(term, links, severity) for links in causes]
     if gate is None or gate.object in (ODB.NoisyOr, ODB.NoisyMax):
-        return NoisyMax(leak, effects, severity)
+        return noisy_gate(None, severity, leak, effects)
     if gate.object not in (ODB.NoisyAnd, ODB.KOutOfN):
         known = "odb:NoisyOr, odb:NoisyMax, odb:NoisyAnd, odb:KOutOfN, odb:Ranked or odb:RankedTriangular"
         raise gate.error(f"has the gate {gate.text}", f"use {known}")
@@ -52,6 +53,13 @@ def build_gate(ontology: Ontology, term: Term, prior: Statement, causes: Sequenc
     needed = (
         len(causes) if gate.object == ODB.NoisyAnd else ontology.required(term.node, ODB.atLeast).whole("atLeast", 1)
     )
+    return noisy_gate(needed, severity, leak, effects)
+
+
+def noisy_gate(needed: int | None, severity: tuple[int, ...], leak: Array, effects: Sequence[Array]) -> Gate:
+    """The gate at which `needed` parents must act, or with None the noisy-MAX."""
+    if needed is None:
+        return NoisyMax(leak, tuple(effects), severity)
     return AtLeast(needed, leak[severity[1]], tuple(effect[:, severity[1]] for effect in effects), severity[0])
 
 
@@ -72,7 +80,7 @@ def _ranked(
     return Ranked(sizes, len(term.states), gate.object == ODB.RankedTriangular)
 
 
-def _severity(ontology: Ontology, term: Term) -> tuple[int, ...]:
+def read_severity(ontology: Ontology, term: Term) -> tuple[int, ...]:
     if ranked := ontology.statement(term.node, ODB.severity):
         if sorted(order := [cell for row in ranked.rows() for cell in row]) != sorted(term.states):
             raise ranked.error(f"has the severity '{ranked.text}'", f"list each of {', '.join(term.states)} once")
@@ -82,32 +90,42 @@ def _severity(ontology: Ontology, term: Term) -> tuple[int, ...]:
     return tuple(map(term.states.index, (term.normal, *term.abnormal)))
 
 
-def _effect(term: Term, causes: Sequence[Cause], severity: tuple[int, ...]) -> Array:
-    """What one parent brings about in each of its states. Links by different routes act independently."""
-    parent, normal = causes[0].link.cause, severity[0]
-    routes: dict[object, Array] = defaultdict(lambda: np.zeros((len(parent.states), len(term.states))))
-    for cause in sorted(causes, key=lambda cause: cause.link.cause_state is not None):
-        link = cause.link
-        if cause.strength is None:
+def _checked_effect(term: Term, causes: Sequence[Cause], severity: tuple[int, ...]) -> Array:
+    parent, strengths = causes[0].link.cause, []
+    for _, link, strength in causes:
+        if strength is None:
             raise link.source.error("has no strength", f"give it odb:hasCondPr, or give {term.name} a table")
-        if link.effect_state in (None, term.states[normal]):
+        if link.effect_state in (None, term.states[severity[0]]):
             choices = " or ".join(term.states[state] for state in severity[1:])
             raise link.source.error("does not say what it causes", f"give odb:effectState: {choices}")
         if link.cause_state is None and parent.normal is None:
             raise link.source.error("does not say when it acts", f"give odb:causeState: {' or '.join(parent.states)}")
-        rows = [parent.states.index(state) for state in ([link.cause_state] if link.cause_state else parent.abnormal)]
-        routes[link.along, link.within][rows, term.states.index(link.effect_state)] = cause.strength.number(
-            "strength", 0, 1
-        )
-    for effect in routes.values():
-        if effect.sum(1).max() > 1 + 1e-9:
-            message = (
-                f"and its sister links have strengths that sum to {effect.sum(1).max():g} for one state of the cause"
-            )
-            raise causes[0].link.source.error(message, "keep the sum at 1 or below, since a cause has one outcome")
-        effect[:, normal] = np.maximum(1 - effect.sum(1), 0)
+        strengths.append(strength.number("strength", 0, 1))
+    routes = route_effects(term, causes, strengths, severity)
+    if (most := max(1 - row[severity[0]] for route in routes for row in route)) > 1 + 1e-9:
+        message = f"and its sister links have strengths that sum to {most:g} for one state of the cause"
+        raise causes[0].link.source.error(message, "keep the sum at 1 or below, since a cause has one outcome")
+    return np.asarray(np.maximum(joint_effect(routes, severity), 0))
+
+
+def route_effects(
+    term: Term, causes: Sequence[Cause], strengths: Sequence[float], severity: tuple[int, ...]
+) -> list[Rows]:
+    """By each route, what one parent brings about in each of its states. A link that names that state overrules."""
+    parent = causes[0].link.cause
+    routes: dict[object, Rows] = defaultdict(lambda: [[0.0] * len(term.states) for _ in parent.states])
+    for (_, link, _), strength in sorted(zip(causes, strengths), key=lambda each: each[0].link.cause_state is not None):
+        for state in [link.cause_state] if link.cause_state else parent.abnormal:
+            routes[link.along, link.within][parent.states.index(state)][term.states.index(link.effect_state)] = strength
+    for row in chain.from_iterable(routes.values()):
+        row[severity[0]] = 1 - sum(row)
+    return list(routes.values())
+
+
+def joint_effect(routes: Sequence[Rows], severity: tuple[int, ...]) -> Array:
+    """Links by different routes act independently."""
 
     def both(first: Array, second: Array) -> Array:
         return np.array([NoisyMax(a, (b[None],), severity).table()[0] for a, b in zip(first, second)])
 
-    return reduce(both, routes.values())
+    return reduce(both, map(np.array, routes))

@@ -2,23 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
-from pyoxigraph import Literal
 
-from ontodbn.bayes import DecisionList, Gate, Network, Table
+from ontodbn.bayes import AtLeast, DecisionList, Gate, Network, Table
 from ontodbn.bayes.distributions import ANY
 from ontodbn.bayes.gradients import step_starts
 from ontodbn.compiler.elements import Element
-from ontodbn.compiler.gates import build_gate, read_prior
+from ontodbn.compiler.gates import joint_effect, noisy_gate, read_prior, read_severity, route_effects
+from ontodbn.compiler.links import Link
 from ontodbn.compiler.tables import TableText
-from ontodbn.errors import ModelError
 from ontodbn.jit import Array
 from ontodbn.ontology import ODB, Ontology, Statement
 
-NUDGE = 2.0**-12  # any size gives the exact slope, since cells are linear in each parameter
 Slope = tuple["Parameter", Array, Array]  # some cells, and their derivatives by the parameter
 
 
@@ -61,11 +59,7 @@ def _slopes(ontology: Ontology, network: Network, elements: Sequence[Element], n
         ODB.hasPriorPr,
         ODB.hasPriorDistribution,
     ):
-        starts = step_starts(network.tables, node, len(gate.steps))
-        cells = np.concatenate([start + np.arange(step.size) for start, step in zip(starts, gate.steps)])
-        for parameter, place in _gate_parameters(element):
-            slopes = _gate_slopes(ontology, element, gate, parameter, place)
-            yield parameter, cells[slopes != 0], slopes[slopes != 0]
+        yield from _gate_slopes(ontology, element, gate, step_starts(network.tables, node, len(gate.steps)))
     elif isinstance(gate, Table | DecisionList) and not _names_outcomes(element):
         parents, size = [elements[parent].term for parent in network.parents[node]], len(variable.states)
         for key, row, places in _rows(gate):
@@ -105,32 +99,35 @@ def row_slopes(row: Array, place: int) -> Array:
     return np.asarray((np.arange(len(row)) == place) - others / others.sum())
 
 
-def _gate_parameters(element: Element) -> Iterator[tuple[Parameter, int]]:
-    yield from _row_parameters(element, read_prior(element.term, element.numbers), "")
-    for strength, link in {cause.strength: cause.link for cause in element.causes if cause.strength}.items():
-        ends = ((link.cause, link.cause_state), (link.effect, link.effect_state))
-        cause, effect = (
-            f"{term.name} {state}" if state and len(term.states) > 2 else term.name for term, state in ends
-        )
-        yield Parameter(strength, f"the strength of {cause} -> {effect}", float(strength.text)), 0
+def _strength(link: Link, strength: Statement) -> Parameter:
+    ends = ((link.cause, link.cause_state), (link.effect, link.effect_state))
+    cause, effect = (f"{term.name} {state}" if state and len(term.states) > 2 else term.name for term, state in ends)
+    return Parameter(strength, f"the strength of {cause} -> {effect}", float(strength.text))
 
 
-def _gate_slopes(ontology: Ontology, element: Element, gate: Gate, parameter: Parameter, place: int) -> Array:
-    """Build the gate again with the statement nudged, whichever way its limits allow."""
-    stated = parameter.statement
-    for nudge in (NUDGE, -NUDGE):
-        text = repr(parameter.value + nudge)
-        if stated.predicate == ODB.hasPriorDistribution:
-            row = read_prior(element.term, stated)
-            text = ", ".join(map(repr, (row + nudge * row_slopes(row, place)).tolist()))
-        nudged = replace(stated, object=Literal(text))
-        causes = [cause._replace(strength=nudged) if cause.strength == stated else cause for cause in element.causes]
-        try:
-            grouped = [list(links) for _, links in groupby(causes, lambda cause: cause.name)]
-            other = build_gate(
-                ontology, element.term, nudged if stated == element.numbers else element.numbers, grouped
-            )
-        except ModelError:
-            continue
-        return np.concatenate([(new - old).ravel() / nudge for new, old in zip(other.steps, gate.steps)])
-    return np.zeros(sum(step.size for step in gate.steps))
+def _gate_slopes(ontology: Ontology, element: Element, gate: Gate, starts: Sequence[int]) -> Iterator[Slope]:
+    """Cells are linear in each number, so building the gate again with a number greater by one gives its slopes.
+
+    Each parent has a step of its own, so one link from every parent is raised at once.
+    """
+    term, needed = element.term, gate.count if isinstance(gate, AtLeast) else None
+    severity, leak = read_severity(ontology, term), read_prior(term, element.numbers)
+    parents = [list(causes) for _, causes in groupby(element.causes, lambda cause: cause.name)]
+    stated = [[_strength(link, strength) for _, link, strength in causes if strength] for causes in parents]
+
+    def steps(leak: Array, raised: int | None) -> list[Array]:
+        values = ([each.value + (k == raised) for k, each in enumerate(own)] for own in stated)
+        effects = [joint_effect(route_effects(term, *each, severity), severity) for each in zip(parents, values)]
+        return noisy_gate(needed, severity, leak, effects).steps
+
+    def slope(parameter: Parameter, step: int, new: Array) -> Slope:
+        (moved,) = (slopes := (new - gate.steps[step]).ravel()).nonzero()
+        return parameter, starts[step] + moved, slopes[moved]
+
+    leaking = 0 if needed is None else -1  # the step that holds the leak
+    for parameter, place in _row_parameters(element, leak, ""):
+        yield slope(parameter, leaking, steps(leak + row_slopes(leak, place), None)[leaking])
+    raised = [steps(leak, k) for k in range(max(map(len, stated)))]
+    for step, own in enumerate(stated):
+        for k, parameter in enumerate(own):
+            yield slope(parameter, step, raised[k][step])

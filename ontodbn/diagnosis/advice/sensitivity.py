@@ -106,7 +106,7 @@ class Sensitivity:
         parameters = [*self._jacobian.parameters, *(sensed := self._classifiers.probabilities)]
         slopes = np.concatenate([self._derivatives, [self._classifiers.derivatives[each] for each in sensed]])
         sizes = np.abs(slopes * [parameter.value for parameter in parameters])
-        largest = [k for k in np.argsort(-sizes, kind="stable")[:count].tolist() if sizes[k] > 1e-13]
+        largest = [k for k in np.argsort(-sizes.round(14), kind="stable")[:count].tolist() if sizes[k] > 1e-13]
         bars = [self._bar(k, parameters[k], float(slopes[k])) for k in largest]
         return sorted(bars, key=lambda bar: -round(abs(bar.high - bar.low), 12))
 
