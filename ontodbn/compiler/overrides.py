@@ -57,7 +57,7 @@ class Overrides:
         self._learned: dict[tuple[object, ...], Statement] = {}  # by the expert's number that each stands in for
         self._applied: set[Statement] = set()
         self._orphans: list[Problem] = []
-        self.refined = cache(self._refined)
+        self.refined, self._having = cache(self._refined), cache(lambda term: set(term.assets))
 
     def read(self, node: Resource) -> None:
         ontology = self._plant.ontology
@@ -99,10 +99,9 @@ class Overrides:
             if isinstance(subject, Link)
             else []
         )
-        having = {asset for term in terms for asset in term.assets}
         for target in ontology.statements(node, ODB.appliesTo) or [ontology.required(node, ODB.appliesTo)]:
             assets = self._plant.named_by(target)
-            if assets and terms and having.isdisjoint(assets):
+            if assets and terms and all(self._having(term).isdisjoint(assets) for term in terms):
                 raise target.error(
                     f"applies to {target.text}, which does not have it", "name the asset or class that does"
                 )
