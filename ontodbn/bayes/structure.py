@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 
 from ontodbn.bayes.distributions import Variable
 from ontodbn.errors import ModelError, Problem
@@ -40,8 +41,9 @@ def validate(variables: Sequence[Variable], index: Mapping[str, int]) -> list[li
 
 def find_cycle(parents: Adjacency) -> list[int]:
     """One cycle from cause to effect, ending where it starts, or an empty list."""
+    causes = set(chain.from_iterable(parents))  # most variables cause nothing, and so lie on no cycle
     try:
-        TopologicalSorter({node: sources for node, sources in enumerate(parents) if sources}).prepare()
+        TopologicalSorter({node: each for node, each in enumerate(parents) if each and node in causes}).prepare()
     except CycleError as error:
         return list(error.args[1])
     return []
