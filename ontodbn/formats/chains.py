@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 from ontodbn.bayes import Gate, Table, Variable
 from ontodbn.formats.document import Node
@@ -22,12 +23,13 @@ def is_split(variable: Variable, keep: Callable[[Gate], bool]) -> bool:
 def as_tables(nodes: Sequence[Node], keep: Callable[[Gate], bool] = no_gate) -> list[Node]:
     """The same distribution over the same variables, with tables in place of all gates but those to `keep`."""
     taken, result = {node.variable.name for node in nodes}, []
+    keep, expanded = cache(keep), cache(lambda gate: Table(gate.table()))  # the assets of one type share their gates
     for node in nodes:
         variable, gate = node.variable, node.variable.distribution
         if not isinstance(gate, Gate) or keep(gate):
             result.append(node)
         elif not is_split(variable, keep):
-            result.append(replace(node, variable=replace(variable, distribution=Table(gate.table()))))
+            result.append(replace(node, variable=replace(variable, distribution=expanded(gate))))
         else:
             *summaries, last = _chain(variable, gate, taken)
             result += [*map(Node, summaries), replace(node, variable=last)]

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from ontodbn.formats.document import Node
 
@@ -31,7 +32,8 @@ class Spelling:
 
     def __init__(self, nodes: Sequence[Node], legal_name: str, legal_state: str) -> None:
         self.names = identifiers((node.variable.name for node in nodes), legal_name)
-        self.states = {node.variable.name: identifiers(node.variable.states, legal_state) for node in nodes}
+        spelt = cache(identifiers)
+        self.states = {node.variable.name: spelt(node.variable.states, legal_state) for node in nodes}
 
     def facts(self, node: Node) -> dict[str, str]:
         """All that is known of a node beside its identifiers and numbers."""

@@ -4,6 +4,7 @@ import gzip
 import os
 import uuid
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from ontodbn.errors import OntodbnError, unwritable
@@ -31,6 +32,7 @@ def write_network(document: Document, path: Path, inputs: Sequence[Path] = (), o
     write, keep = _WRITERS[suffix]
     content = "".join(f"{line}\n" for line in write(document)).encode()
     write_file(path, gzip.compress(content, 6, mtime=0) if packed else content, inputs, overwrite)
+    keep = cache(keep)
     wide = [node.variable.name for node in document.nodes if is_split(node.variable, keep)]
     return [f"Too wide for a table, and split into a chain of added variables: {listing(wide)}."] if wide else []
 

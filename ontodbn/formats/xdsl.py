@@ -3,13 +3,15 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 from graphlib import TopologicalSorter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from ontodbn.bayes import Gate, NoisyMax, Variable
+from ontodbn.bayes import Distribution, Gate, NoisyMax
 from ontodbn.bayes.structure import reach
 from ontodbn.formats.chains import as_tables
 from ontodbn.formats.document import Document, Node
@@ -20,6 +22,7 @@ from ontodbn.ontology.turtle import decimals
 
 _ID = r"[A-Za-z]\w*"
 _OTHER_KINDS = {"mau": "utility", "equation": "continuous equation"}
+Numbers = tuple[str, dict[str, list[str]]]  # a node's tag, and the words of each element in it
 
 
 def read(draft: Draft, root: Element) -> None:
@@ -32,10 +35,15 @@ def read(draft: Draft, root: Element) -> None:
         facts = {"label": display.findtext("name", ""), "comment": display.findtext("comment", "").replace("\\n", "\n")}
         facts |= ours.get(name, {})
         draft.declare(name, [state.get("id", "") for state in element.iterfind("state")], facts | _normal(element))
+    gates: dict[object, NoisyMax] = {}  # a plant repeats a few on every machine
     for name, element in nodes:
         parents = element.findtext("parents", "").split()
         if element.tag == "noisymax":
-            draft.define(name, parents, _gate(draft, name, parents, element))
+            sizes, count = [len(draft.states(parent, name)) for parent in parents], len(draft.states(name))
+            draft.reserve(name, (sum(sizes) + count) * count**2)  # the cells of its chain
+            if (key := (*sizes, count, element.findtext("parameters"), element.findtext("strengths"))) not in gates:
+                gates[key] = _gate(draft, name, parents, sizes, element)
+            draft.define(name, parents, replace(gates[key]))  # a shared gate would stand for shared parameters
         elif element.tag == "cpt":
             draft.table(name, parents, element.findtext("probabilities", ""))
         else:
@@ -85,10 +93,9 @@ def _cast(draft: Draft, types: Mapping[str, str | None]) -> None:
             entry.facts["role"] = ours if ours in ("symptom", "condition") else guessed
 
 
-def _gate(draft: Draft, name: str, parents: Sequence[str], element: Element) -> NoisyMax:
+def _gate(draft: Draft, name: str, parents: Sequence[str], sizes: Sequence[int], element: Element) -> NoisyMax:
     """A row for each parent's states in the order of `strengths`, and then the leak. The first state is the worst."""
-    sizes, count = [len(draft.states(parent, name)) for parent in parents], len(draft.states(name))
-    draft.reserve(name, (sum(sizes) + count) * count**2)  # the cells of its chain
+    count = len(draft.states(name))
     rows = draft.numbers(name, element.findtext("parameters", ""), (sum(sizes) + 1) * count).reshape(-1, count)
     strengths = draft.numbers(name, element.findtext("strengths", ""), sum(sizes))
     effects, ends = [], np.cumsum(sizes)
@@ -127,9 +134,9 @@ def write(document: Document) -> Iterator[str]:
     shown = SubElement(
         SubElement(root, "extensions"), "genie", version="1.0", app="ontodbn", name=_legible(document.name)
     )
-    levels, filled = dict[str, int](), dict[int, int]()
+    levels, filled, numbers = dict[str, int](), dict[int, int](), cache(_numbers)
     for name in TopologicalSorter(graph).static_order():
-        listed.append(_definition(nodes[name], spelling, orders))
+        listed.append(_definition(nodes[name], spelling, orders, numbers))
         level = levels[name] = max((levels[parent] + 1 for parent in graph[name]), default=0)
         filled[level] = filled.get(level, -1) + 1
         shown.append(_display(nodes[name], spelling.names[name], 20 + 160 * filled[level], 20 + 120 * level))
@@ -144,11 +151,14 @@ def _unspoken(node: Node, spelling: Spelling) -> dict[str, str]:
     return {key: text for key, text in spelling.facts(node).items() if key not in spoken}
 
 
-def _definition(node: Node, spelling: Spelling, orders: Mapping[str, Sequence[int]]) -> Element:
+def _definition(
+    node: Node, spelling: Spelling, orders: Mapping[str, Sequence[int]], worded: Callable[..., Numbers]
+) -> Element:
     variable = node.variable
     spelt = spelling.states[variable.name]
     states = [variable.states[state] for state in orders[variable.name]]
-    tag, numbers = _numbers(variable, [spelt[state] for state in states], orders)
+    axes = tuple(orders[name] for name in (*variable.parents, variable.name))
+    tag, numbers = worded(variable.distribution, tuple(spelt[state] for state in states), axes)
     element = Element(tag, id=spelling.names[variable.name])
     if node.role:
         element.attrib |= {"diagtype": "target" if node.role == "fault" else "observation", "ranked": "true"}
@@ -161,18 +171,16 @@ def _definition(node: Node, spelling: Spelling, orders: Mapping[str, Sequence[in
     return element
 
 
-def _numbers(
-    variable: Variable, states: Sequence[str], orders: Mapping[str, Sequence[int]]
-) -> tuple[str, dict[str, list[str]]]:
-    gate, own = variable.distribution, list(orders[variable.name])
+def _numbers(gate: Distribution, states: Sequence[str], axes: Sequence[Sequence[int]]) -> Numbers:
+    """`axes` has the order of each parent's states, and then of the variable's own."""
     if not isinstance(gate, NoisyMax):
-        table = gate.table()[np.ix_(*(orders[parent] for parent in variable.parents), own)]
-        if variable.parents and np.count_nonzero(table) == math.prod(table.shape[:-1]):
+        table = gate.table()[np.ix_(*axes)]
+        if len(axes) > 1 and np.count_nonzero(table) == math.prod(table.shape[:-1]):
             return "deterministic", {"resultingstates": [states[state] for state in table.argmax(-1).ravel()]}
         return "cpt", {"probabilities": decimals(table.ravel())[0]}
-    effects = [effect[list(orders[parent])] for parent, effect in zip(variable.parents, gate.effects)]
+    effects = [effect[list(order)] for order, effect in zip(axes, gate.effects)]
     strengths = [np.argsort(_idle(gate, effect), kind="stable") for effect in effects]
-    rows = np.vstack([*(effect[order] for effect, order in zip(effects, strengths)), gate.leak])[:, own]
+    rows = np.vstack([*(effect[order] for effect, order in zip(effects, strengths)), gate.leak])[:, list(axes[-1])]
     return "noisymax", {
         "strengths": [str(state) for order in strengths for state in order],
         "parameters": decimals(rows.ravel())[0],
