@@ -70,8 +70,12 @@ def near(rate, expected):
     return abs(rate.value - expected) <= 4 * rate.standard_error
 
 
+@pytest.mark.parametrize("as_a_large_plant", [False, True])
 @pytest.mark.parametrize("seed", range(5))
-def test_labelled_figures_are_those_of_enumeration(model, seed):
+def test_labelled_figures_are_those_of_enumeration(model, seed, as_a_large_plant, monkeypatch):
+    if as_a_large_plant:
+        monkeypatch.setattr("ontodbn.workbench.evaluation.scoring.FEW_MACHINES", 0)
+        monkeypatch.setattr("ontodbn.bayes.excerpts.LARGEST_SHARE", 1)
     loaded = model(random_model(np.random.default_rng(seed)))
     cases = [(*case[:2], 1, *case[3:]) for case in outcomes(loaded, SIGNS)]
     table = pd.DataFrame([findings | {"fault": "+".join(true) or "none"} for findings, true, *_ in cases])

@@ -61,7 +61,7 @@ class Cutter:
         settled = np.add.reduceat(evidence.weights > 0, starts) == 1
         folded = settled & (quiet >= 0) & (evidence.weights[starts + quiet] > 0)
         relevant = reduce(tables, evidence.weights, np.zeros(len(tables.quiet), bool)).relevant[:count]
-        self._settled, self._folded, self._binding = settled.tolist(), folded.tolist(), (relevant & ~folded).tolist()
+        self._settled, self._folded, self._binding = settled.data, folded.data, (relevant & ~folded).data
 
     def around(self, asked: Collection[int]) -> Excerpt:
         """An excerpt for queries on these variables, with any of their own findings changed or left out."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ontodbn.bayes import Evidence, Posteriors
+from ontodbn.bayes.excerpts import Cutter
 from ontodbn.bayes.structure import reach
 from ontodbn.compiler import Compiled
 from ontodbn.errors import QueryError
@@ -16,6 +17,7 @@ from ontodbn.jit import Array
 from ontodbn.learn.cases import Cases
 
 DEEPEST = 5  # the longest list whose hit rate is given
+FEW_MACHINES = 50  # up to which a batch of queries on the whole plant is quicker than an excerpt for each
 TIED = 1e-9  # relative
 EDGES = np.array([0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1])  # of the calibration's bins
 
@@ -37,6 +39,7 @@ class Solved:
     chances: Array  # [case, fault]
     log_evidence: Array
     abnormal: Array  # [case, variable]
+    cutter: Callable[[int], Cutter]  # by case
 
     def scores(self, machine: Machine) -> Array:
         """[case, rival]: the probability of each that is upstream of an abnormal sign, and -1 for the others."""
@@ -100,8 +103,9 @@ class Scorer:
             log_evidence.append(posteriors.log_evidence)
             self.exact &= posteriors.exact
         abnormal = ((self._normal >= 0) & (weights[:, self._normal] < 1)).astype(np.float32)
+        cutter = cache(lambda case: Cutter(self._network, Evidence(weights[case])))
         return Solved(
-            rows, weights, cases.truth[rows], np.array(chances)[kinds], np.array(log_evidence)[kinds], abnormal
+            rows, weights, cases.truth[rows], np.array(chances)[kinds], np.array(log_evidence)[kinds], abnormal, cutter
         )
 
     def _alarms(self, solved: Solved, machine: Machine, scores: Array) -> Array:
@@ -110,7 +114,14 @@ class Scorer:
         That lies between the greatest of their probabilities and the sum, so few cases need a query of their own.
         """
         alarms = scores.max(1) >= 0.5
-        if len(doubtful := np.flatnonzero(~alarms & (scores.clip(0).sum(1) >= 0.5))):
+        doubtful = np.flatnonzero(~alarms & (scores.clip(0).sum(1) >= 0.5))
+        if len(self.machines) > FEW_MACHINES:
+            for case in doubtful.tolist():
+                suspects = set(self._faults[machine.own[scores[case] >= 0]].tolist())
+                excerpt = solved.cutter(case).around(suspects)
+                healthy, all_told = excerpt.weights * excerpt.exactly(suspects, ()), excerpt.weights
+                alarms[case] = excerpt.network.log_weight(healthy) - excerpt.network.log_weight(all_told) <= np.log(0.5)
+        elif len(doubtful):
             weights, cleared = solved.weights[doubtful], np.zeros((len(doubtful), len(self._faults)), bool)
             cleared[:, machine.own] = scores[doubtful] >= 0
             weights[:, self._ailing] *= ~cleared[:, self._ailing_fault]
