@@ -1,11 +1,9 @@
 """The public face of a model: load it, check it, diagnose with it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import filterfalse
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -19,12 +17,10 @@ from ontodbn.diagnosis.inference import MethodName
 from ontodbn.diagnosis.monitoring import Change, Monitor
 from ontodbn.errors import ModelError, Problem, QueryError
 from ontodbn.fleet import Replay
+from ontodbn.formats.sources import File, Sources
 from ontodbn.formats.writing import write_file
 from ontodbn.notebook import Rows, html
-from ontodbn.ontology import Ontology, local_name, read_ontology
-from ontodbn.ontology.endpoints import is_endpoint, read_endpoint
-from ontodbn.ontology.loading import SUFFIXES, find_files
-from ontodbn.ontology.syntaxes import InMemory, is_in_memory
+from ontodbn.ontology import local_name
 from ontodbn.signals.process.network import Network as ProcessNetwork
 from ontodbn.signals.process.process import Process
 from ontodbn.wording import counted, listing
@@ -37,8 +33,6 @@ if TYPE_CHECKING:
     from ontodbn.signals.process.switching import SwitchProcess
     from ontodbn.signals.reader import Source
 
-File = str | PathLike[str]
-Sources = File | InMemory | Iterable[File | InMemory]
 Progress = Callable[[float], None]  # told the share of the readings that is done
 
 
@@ -57,7 +51,7 @@ class Model:
         """The model with its statements. A network file gets them only when something other than inference asks."""
         if isinstance(self._source, Compiled):
             return self._source
-        compiled = compile_ontology(_statements([], [self._source]))
+        compiled = compile_ontology(formats.Gathered(networks=[self._source]).statements())
         elements = {element.name: element for element in compiled.elements}
         return replace(compiled, network=self.network, elements=[elements[name] for name in self.network.index])
 
@@ -244,33 +238,6 @@ class Model:
         return html(headline, Rows(["Kind", "Count", "Names"], rows))
 
 
-def _gather(
-    sources: Iterable[Sources], roles: formats.Roles
-) -> tuple[list[Path], list[Path | InMemory], list[formats.Document]]:
-    """All the files, the ontologies among them and in memory, and the networks as read."""
-    named: list[Any] = []
-    for source in sources:
-        named += [source] if isinstance(source, str | PathLike) or is_in_memory(source) else source
-    named = [read_endpoint(source) if is_endpoint(source) else source for source in named]
-    files = find_files(filterfalse(is_in_memory, named), (*SUFFIXES, *formats.SUFFIXES))
-    discrete = (file for file in files if formats.is_network(file) and formats.split_name(file)[1] != ".json")
-    networks = {file: formats.read_network(file) for file in discrete}
-    ontologies = [*filter(is_in_memory, named), *(file for file in files if file not in networks)]
-    return files, ontologies, formats.assign(list(networks.values()), roles)
-
-
-def _statements(
-    ontologies: Sequence[Path | InMemory], networks: Sequence[formats.Document], language: str | None = None
-) -> Ontology:
-    texts = {
-        str(file): text for file in ontologies if isinstance(file, Path) and (text := formats.gaussian_turtle(file))
-    }
-    ontologies = [each for each in ontologies if not (isinstance(each, Path) and str(each) in texts)]
-    ontology = read_ontology(ontologies, texts | {each.file: formats.as_turtle(each) for each in networks}, language)
-    ontology.originals = {network.file: network.content for network in networks if network.content}
-    return ontology
-
-
 def load(*sources: Sources, language: str | None = None, **roles: Unpack[formats.Roles]) -> Model:
     """Compile the model in these ontologies, network files and folders. A ModelError lists everything that stops it.
 
@@ -278,10 +245,10 @@ def load(*sources: Sources, language: str | None = None, **roles: Unpack[formats
     Labels are in `language`, such as "zh", where the model has them, and by default in that of the user's locale.
     `faults`, `symptoms`, `conditions` and `normal` give roles and normal states to the variables of network files.
     """
-    files, ontologies, networks = _gather(sources, roles)
-    if len(networks) == 1 and not ontologies:
-        return Model(networks[0], files)
-    return Model(compile_ontology(_statements(ontologies, networks, language)), files)
+    found = formats.gather(sources, roles)
+    if len(found.networks) == 1 and not found.ontologies:
+        return Model(found.networks[0], found.files)
+    return Model(compile_ontology(found.statements(language)), found.files)
 
 
 def from_pgmpy(network: Any, **roles: Unpack[formats.Roles]) -> Model:
@@ -306,6 +273,6 @@ def examine(
 ) -> Review:
     """A model's problems, with its contents, its cost and the outcomes of its expectations if it compiles."""
     try:
-        return review(_statements(*_gather(sources, roles)[1:], language), reasoner)
+        return review(formats.gather(sources, roles).statements(language), reasoner)
     except ModelError as error:
         return Review(list(error.problems))

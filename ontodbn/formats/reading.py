@@ -3,18 +3,13 @@
 import gzip
 import re
 import zlib
-from collections.abc import Iterable
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 
 from ontodbn import markup
 from ontodbn.formats import bif, hugin, netica, processes, uai, xdsl, xmlbif
 from ontodbn.formats.document import Document
 from ontodbn.formats.draft import Draft
-from ontodbn.ontology import Ontology, read_ontology
-from ontodbn.ontology.loading import SUFFIXES as ONTOLOGY_SUFFIXES
-from ontodbn.ontology.loading import find_files
 
 LARGEST_FILE = 128 * 2**20  # once unpacked
 _TEXT_READERS = {".bif": bif.read, ".net": hugin.read, ".oobn": hugin.read, ".dne": netica.read, ".dnet": netica.read}
@@ -43,14 +38,6 @@ def gaussian_turtle(path: Path) -> str | None:
     if suffix != ".json" or not is_network(path):
         return None
     return processes.process_turtle(processes.read_gaussian(draft, _content(draft, path)), title, [path.name])
-
-
-def as_statements(sources: Iterable[str | PathLike[str]]) -> Ontology:
-    """The statements of ontologies and Gaussian networks, which need not make a whole model."""
-    files = {file: gaussian_turtle(file) for file in find_files(sources, ONTOLOGY_SUFFIXES)}
-    return read_ontology(
-        [file for file in files if not files[file]], {str(k): text for k, text in files.items() if text}
-    )
 
 
 def read_network(path: Path) -> Document:
