@@ -228,3 +228,28 @@ def test_the_report_and_json_show_the_same_advice(run):
     result = ontodbn.load(FAN).diagnose(readings=FAN / "unbalance.csv").under(shutdown=True)
     assert result.incidents[0].advice.check_text in " ".join(run(*arguments).stdout.split())
     assert result.incidents[0].advice.check_text in run(*arguments, "--json").stdout
+
+
+BARE = """network n {} variable Wear { type discrete [2] {no, yes}; } variable Hot { type discrete [2] {no, yes}; }
+probability (Wear) { table 0.9, 0.1; } probability (Hot | Wear) { (no) 0.95, 0.05; (yes) 0.2, 0.8; }"""
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        (["guide"], "A fault is 64% likely"),  # 0.08 / (0.08 + 0.045)
+        (["sensitivity"], "P(Wear) is 0.6400"),
+        (["what-if", "--break", "Wear = yes"], "100%     80%  Hot"),
+        (["what-if", "--assume", "Hot=yes"], "No fault's probability would change"),
+    ],
+)
+def test_advice_commands_give_roles_to_a_network_file(run, write, command, expected):
+    roles = ["--fault", "Wear", "--symptom", "Hot", "--normal", "no"]
+    assert expected in run(*command, write(BARE, "bare.bif"), *roles, "--observe", "Hot=yes", input="").stdout
+
+
+@pytest.mark.parametrize("command", [["assess"], ["sensitivity"], ["what-if", "--break", "Wear"]])
+def test_a_link_without_effect_is_named_beside_the_probabilities(run, write, command):
+    apart = ":A a odb:Equipment . :B a odb:Equipment ." + fault("Wear", 0.1) + fault("Jam", 0.1, "A")
+    path = write(apart + symptom("Hot", 0.1, "B") + link("Jam", "Hot", 0.8))
+    assert "joins no assets" in run(*command, path).stderr

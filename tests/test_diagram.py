@@ -55,3 +55,8 @@ def test_drawing_says_nothing_on_the_terminal():
     code = "from ontodbn.workbench.diagram import *\nwith canvas('a') as g: g.add_node('b'); print(as_svg(g))"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert (done.stdout[:4], done.stderr) == ("<svg", "")
+
+
+def test_an_asset_is_not_passed_over_for_a_variable(run):
+    said = run("diagram", FAN, "--asset", "Gearbox1", "--around", "Shaft1.Unbalance", status=1).stderr
+    assert "either --asset or --around" in said

@@ -167,3 +167,16 @@ def test_classifiers_numbers_have_derivatives_summed_over_assets(model, classifi
             break
     else:
         assert "Gaussian" in classifier
+
+
+def test_the_tornado_leaves_out_the_chance_of_a_normal_state(model):
+    wear = ':Wear a odb:Fault ; odb:states "ok, mild, bad" ; odb:normalState "ok" ;'
+    wear += ' odb:hasPriorDistribution "0.98, 0.015, 0.005" .'
+    bars = model(wear).sensitivity("Wear").tornado()
+    assert [bar.parameter.label for bar in bars] == ["the prior of Wear mild", "the prior of Wear bad"]
+    assert bars[0].high == pytest.approx(0.0165 + 0.005 * (1 - 0.0165) / 0.985)
+
+
+def test_an_observed_target_says_that_nothing_moves_it(run, write):
+    said = run("sensitivity", write(M1), "--observe", "Hot=present", "--target", "Hot").stdout
+    assert said == "P(Hot) is 1.0000. None of the model's probabilities moves it.\n"

@@ -3,6 +3,7 @@
 import click
 
 from ontodbn.cli import options
+from ontodbn.cli.results import warn_of
 from ontodbn.diagnosis import Assessment, Rating
 from ontodbn.model import load
 from ontodbn.wording import counted, percent, printable
@@ -21,6 +22,7 @@ def assess(models: tuple[str, ...], observe: tuple[str, ...], language: str | No
     Observe a result to see in reverse what it would need.
     """
     model = load(*models, language=language)
+    warn_of(model.compiled.omissions)
     assessment = model.assess(options.parse_findings(observe, model.network.index))
     if as_json:
         options.print_json(assessment.to_dict())

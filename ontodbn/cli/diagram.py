@@ -28,6 +28,8 @@ def diagram(
     """Draw a model's causes and effects as SVG."""
     if output != "-" and not output.lower().endswith(".svg"):
         raise OntodbnError(f"{output}: a diagram is SVG; name a file that ends in .svg.")
+    if asset and around:
+        raise OntodbnError("A diagram has one centre; give either --asset or --around.")
     svg = load(*models, language=language, **roles).diagram(asset, around)
     try:
         with click.open_file(output, "wb") as file:

@@ -6,7 +6,7 @@ from typing import Unpack
 import click
 
 from ontodbn.cli import options
-from ontodbn.cli.results import Progress, warn_of
+from ontodbn.cli.results import showing_progress, warn_of
 from ontodbn.formats import Roles
 from ontodbn.model import load
 from ontodbn.wording import about, counted, listing, percent, printable
@@ -51,12 +51,10 @@ def evaluate(
 
     Without --cases, the cases are simulated from the model.
     """
-    model, progress = load(*models, **roles), Progress("Cases")
+    model = load(*models, **roles)
     warn_of(model.compiled.omissions)
-    try:
+    with showing_progress("Cases") as progress:
         result = model.evaluate(readings or None, truth, sensors or None, count, seed, not no_next_sensor, progress)
-    finally:
-        progress.clear()
     if as_json:
         options.print_json(result.to_dict())
     else:

@@ -1,7 +1,7 @@
 """ontodbn guide"""
 
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Unpack
 
 import click
 
@@ -12,6 +12,7 @@ from ontodbn.diagnosis import Diagnosis
 from ontodbn.diagnosis.advice.checks import Check
 from ontodbn.diagnosis.advice.guidance import Question, next_check, recommendation
 from ontodbn.errors import ImpossibleFindingsError, QueryError
+from ontodbn.formats import Roles
 from ontodbn.kb import KnowledgeBase
 from ontodbn.model import load
 from ontodbn.wording import printable
@@ -37,6 +38,7 @@ class Answer(NamedTuple):
 )
 @options.reach
 @options.language
+@options.roles
 @options.exports
 def guide(
     models: tuple[str, ...],
@@ -48,9 +50,10 @@ def guide(
     shutdown: bool,
     cannot: tuple[str, ...],
     language: str | None,
+    **roles: Unpack[Roles],
 ) -> None:
     """Ask for one check after another, and end on an action."""
-    model = load(*models, language=language)
+    model = load(*models, language=language, **roles)
     warn_of(model.compiled.omissions)
     start = model.diagnose(options.parse_findings(observe, model.network.index), readings or None, asset)
     if not start.incidents:
@@ -110,14 +113,8 @@ def _ask(element: Element) -> str:
 def _conclude(result: Diagnosis) -> None:
     for incident in result.incidents:
         advice = incident.advice
-        click.echo(
-            "\n".join(
-                filter(
-                    None,
-                    [f"\n{incident.conclusion}", incident.doubt.text, None if advice.next_check else advice.check_text],
-                )
-            )
-        )
+        lines = [f"\n{incident.conclusion}", incident.doubt.text, None if advice.next_check else advice.check_text]
+        click.echo("\n".join(filter(None, lines)))
         click.secho(recommendation(incident), bold=True)
         for action in advice.actions:
             for number, step in enumerate(action.steps, 1):

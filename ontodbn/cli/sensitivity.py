@@ -1,10 +1,14 @@
 """ontodbn sensitivity"""
 
+from typing import Unpack
+
 import click
 
 from ontodbn.cli import options
+from ontodbn.cli.results import showing_progress, warn_of
 from ontodbn.diagnosis.advice.sensitivity import Bar
 from ontodbn.figures import save_figure
+from ontodbn.formats import Roles
 from ontodbn.model import load
 from ontodbn.wording import printable
 
@@ -18,6 +22,7 @@ HALF_WIDTH = 12
 @click.option("--target", metavar="NAME[=STATE]", help="The posterior to study. By default, the likeliest fault.")
 @click.option("--plot", metavar="FILE", help="Write the tornado chart to this .png, .svg or .pdf file.")
 @options.as_json
+@options.roles
 @options.exports
 def sensitivity(
     models: tuple[str, ...],
@@ -26,18 +31,23 @@ def sensitivity(
     target: str | None,
     plot: str | None,
     as_json: bool,
+    **roles: Unpack[Roles],
 ) -> None:
     """Show which of the model's numbers a posterior depends on most."""
-    model = load(*models)
+    model = load(*models, **roles)
+    warn_of(model.compiled.omissions)
     study = model.sensitivity(target, options.parse_findings(observe, model.network.index), readings or None)
     if plot:
         save_figure(study.plot(), plot)
     if as_json:
-        options.print_json(study.to_dict())
+        with showing_progress("Numbers") as progress:
+            result = study.to_dict(progress)
+        options.print_json(result)
         return
     bars, centre = study.tornado(), study.probability
     widest = max((abs(end - centre) for bar in bars for end in (bar.low, bar.high)), default=0) or 1
-    click.echo(f"P({printable(study.target)}) is {centre:.4f}. With each number 10% lower and higher:\n")
+    lead = "With each number 10% lower and higher:\n" if bars else "None of the model's probabilities moves it."
+    click.echo(f"P({printable(study.target)}) is {centre:.4f}. {lead}")
     for bar in bars:
         left, right = (
             round(abs(pick(bar.low, bar.high, centre) - centre) / widest * HALF_WIDTH) for pick in (min, max)

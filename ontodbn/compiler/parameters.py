@@ -27,6 +27,7 @@ class Parameter:
     statement: Statement
     label: str
     value: float
+    normal: bool = False  # whether it is the chance of the normal state, which is only what the others leave
 
 
 class Jacobian:
@@ -91,7 +92,8 @@ def _row_parameters(element: Element, row: Array, given: str) -> Iterator[tuple[
     for place, (state, value) in enumerate(zip(term.states, row.tolist())):
         if len(row) > 2 or state != (term.normal or term.states[0]):
             what = f"the prior of {term.name}" if not given else f"the chance of {term.name}"
-            yield Parameter(element.numbers, what + ("" if single else f" {state}{given}"), value), place
+            label = what + ("" if single else f" {state}{given}")
+            yield Parameter(element.numbers, label, value, state == term.normal), place
 
 
 def row_slopes(row: Array, place: int) -> Array:

@@ -105,7 +105,7 @@ class Sensitivity:
         """The probabilities that move the target most for a change of 10%, widest bar first."""
         parameters = [*self._jacobian.parameters, *(sensed := self._classifiers.probabilities)]
         slopes = np.concatenate([self._derivatives, [self._classifiers.derivatives[each] for each in sensed]])
-        sizes = np.abs(slopes * [parameter.value for parameter in parameters])
+        sizes = np.abs(slopes * [0 if parameter.normal else parameter.value for parameter in parameters])
         largest = [k for k in np.argsort(-sizes.round(14), kind="stable")[:count].tolist() if sizes[k] > 1e-13]
         bars = [self._bar(k, parameters[k], float(slopes[k])) for k in largest]
         return sorted(bars, key=lambda bar: -round(abs(bar.high - bar.low), 12))
@@ -170,11 +170,17 @@ class Sensitivity:
         figure.legend(loc="outside upper right", ncols=2, frameon=False)
         return figure
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, on_progress: Callable[[float], None] | None = None) -> dict[str, Any]:
+        """`on_progress` is told the share that is done, since each bar's `holds` takes dozens of queries."""
+        rows = []
+        for bar in (bars := self.tornado()):
+            rows.append(bar.to_dict())
+            if on_progress:
+                on_progress(len(rows) / len(bars))
         return {
             "target": self.target,
             "probability": self.probability,
-            "tornado": [bar.to_dict() for bar in self.tornado()],
+            "tornado": rows,
             "derivatives": [
                 {"parameter": each.label, "value": each.value, "derivative": slope, "source": each.statement.to_dict()}
                 for each, slope in self.derivatives.items()
