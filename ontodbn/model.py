@@ -53,7 +53,8 @@ class Model:
             return self._source
         compiled = compile_ontology(formats.Gathered(networks=[self._source]).statements())
         elements = {element.name: element for element in compiled.elements}
-        return replace(compiled, network=self.network, elements=[elements[name] for name in self.network.index])
+        ordered = [elements[variable.name].in_order_of(variable.parents) for variable in self.network.variables]
+        return replace(compiled, network=self.network, elements=ordered)
 
     @property
     def version(self) -> str:

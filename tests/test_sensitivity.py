@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from models import M1, M2, fault, link, symptom
 
+import ontodbn
+
 TEMPLATE = (
     ":A a :Pump . :B a :Pump . :Bus :feeds :A, :B . :Bus a odb:Equipment ."
     + fault("Sag", "<>", "Bus")
@@ -180,3 +182,18 @@ def test_the_tornado_leaves_out_the_chance_of_a_normal_state(model):
 def test_an_observed_target_says_that_nothing_moves_it(run, write):
     said = run("sensitivity", write(M1), "--observe", "Hot=present", "--target", "Hot").stdout
     assert said == "P(Hot) is 1.0000. None of the model's probabilities moves it.\n"
+
+
+def test_a_network_files_gate_may_list_its_parents_in_any_order(write):
+    states = '<state id="present"/><state id="absent"/>'
+    nodes = "".join(
+        f'<cpt id="{name}">{states}<probabilities>{p} {1 - p}</probabilities></cpt>'
+        for name, p in (("A", 0.1), ("B", 0.2))
+    )
+    nodes += f'<noisymax id="S">{states}<parents>B A</parents><strengths>0 1 0 1</strengths>'
+    nodes += "<parameters>0.3 0.7 0 1 0.9 0.1 0 1 0.01 0.99</parameters></noisymax>"
+    study = ontodbn.load(write(f"<smile><nodes>{nodes}</nodes></smile>", "n.xdsl")).sensitivity("S=present")
+    slopes = {each.label: slope for each, slope in study.derivatives.items()}
+    # P(S) = 1 − 0.99 (1 − 0.1 a) (1 − 0.2 b)
+    assert slopes["the strength of A -> S"] == pytest.approx(0.99 * 0.1 * (1 - 0.2 * 0.3))
+    assert slopes["the strength of B -> S"] == pytest.approx(0.99 * 0.2 * (1 - 0.1 * 0.9))

@@ -1,7 +1,8 @@
 """What each variable of the network is, and the statements that it and its numbers came from."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 from ontodbn.compiler.assets import Asset
 from ontodbn.compiler.links import Link
@@ -19,7 +20,10 @@ class Cause(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Element:
-    """One variable: a term on an asset. `numbers` is the statement of its prior, table or ranked gate."""
+    """One variable: a term on an asset. `numbers` is the statement of its prior, table or ranked gate.
+
+    `causes` follow the order of the variable's parents.
+    """
 
     name: str
     term: Term
@@ -35,6 +39,10 @@ class Element:
     @property
     def label(self) -> str:
         return f"{self.term.label} on {self.asset_label}" if self.asset_label else self.term.label
+
+    def in_order_of(self, parents: Sequence[str]) -> Self:
+        place = {name: k for k, name in enumerate(parents)}
+        return replace(self, causes=tuple(sorted(self.causes, key=lambda cause: place.get(cause.name, 0))))
 
     @property
     def sources(self) -> list[Statement]:
