@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ontodbn.bayes import Evidence, Network, Table
+from ontodbn.bayes import Evidence, Table
 from ontodbn.bayes.structure import reach
 from ontodbn.compiler import Compiled
 from ontodbn.diagnosis.advice.inquiry import Inquiry
@@ -52,7 +52,7 @@ def intervene(inquiry: Inquiry, settings: Mapping[int, str], redrawn: Collection
             certain = np.eye(len(variable.states))[network.space.state(node, settings[node])]
             variable = replace(variable, parents=(), distribution=Table(certain))
         copies.append(variable)
-    twin = Network([*network.variables, *copies]).with_options(memory_limit=network.memory_limit)
+    twin = network.sibling([*network.variables, *copies])
     posteriors = twin.posteriors(
         Evidence(np.append(inquiry.seen.evidence.weights, np.ones(sum(len(v.states) for v in copies))))
     )
