@@ -24,7 +24,7 @@ def run(command: Sequence[object], folder: Path) -> tuple[float, float]:
     line, start, peak = [sys.executable, "-m", "ontodbn", *map(str, command)], time.perf_counter(), 0
     with (
         tempfile.TemporaryFile("w+") as errors,
-        psutil.Popen(line, cwd=folder, stdout=subprocess.DEVNULL, stderr=errors) as process,
+        psutil.Popen(line, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors) as process,
     ):
         while process.poll() is None:
             peak = max(peak, process.memory_info().rss)
