@@ -1,4 +1,4 @@
-"""A replay on workers is held to the monitor in one process."""
+"""A replay on workers is held to the monitor of each part in one process."""
 
 import json
 import logging
@@ -19,7 +19,9 @@ from test_monitor import EVERYTHING
 from test_recordings import MODEL, RATE, SINE
 
 import ontodbn
-from ontodbn.fleet import pools, replay, tasks
+from ontodbn.diagnosis.diagnoser import Diagnoser, Request
+from ontodbn.diagnosis.monitoring import Monitor
+from ontodbn.fleet import costs, pools, replay, tasks
 from ontodbn.formats import process_turtle
 
 PUMPS = """
@@ -43,6 +45,10 @@ PUMPS = """
     odb:hasCovariance "Current\\n9" .
 :P0 a :Pump . :P1 a :Pump . :P2 a :Pump .
 """
+SUPPLY = """
+:Dip a odb:Fault ; odb:hasPriorPr 0.01 .
+[] a odb:Link ; odb:cause :Dip ; odb:effect :Strain ; odb:hasCondPr 0.5 .
+"""
 
 
 def history(seed=0, rows=1500):
@@ -64,7 +70,7 @@ def pumps(tmp_path):
 
 @pytest.fixture
 def cut_every(monkeypatch):
-    monkeypatch.setattr(replay, "CELLS_HERE", 1)
+    monkeypatch.setattr(replay, "CELLS_PER_UNIT", 1)
     return lambda rows: monkeypatch.setattr(replay, "FEWEST_ROWS", rows)
 
 
@@ -81,20 +87,53 @@ def sent(monkeypatch):
     return names
 
 
+def changes_by_part(model, readings, findings=None):
+    parts, changes = model.compiled.parts, []
+    watched = sorted({parts.holding(detector.variable) for detector in model.compiled.detectors})
+    if len(watched) == 1:
+        return model.monitor(findings).push(readings)
+    for part in (parts.model([number]) for number in watched):
+        own = {name: state for name, state in (findings or {}).items() if name in part.network.index}
+        changes += Monitor(Diagnoser(part), Request(own, None, 5, "auto")).push(readings)
+    return sorted(changes, key=lambda change: change.diagnosis.row)
+
+
 def alone(model, readings, **options):
-    return [change.to_dict() for change in model.monitor(**options).replay(readings)]
+    return [change.to_dict() for change in changes_by_part(model, readings, **options)]
 
 
-@pytest.mark.parametrize(("rows", "workers"), [(13, 2), (64, 3), (500, 8)])
-def test_any_cuts_give_the_same_changes(pumps, cut_every, sent, rows, workers):
+@pytest.mark.parametrize("supply", ["", SUPPLY], ids=["apart", "joined"])
+@pytest.mark.parametrize(("rows", "workers"), [(13, 2), (64, 3), (500, 8), (64, 1)])
+def test_any_cuts_give_the_same_changes(write, cut_every, sent, rows, workers, supply):
     cut_every(rows)
-    model, frame, shares = ontodbn.load(pumps), history(rows), []
+    model, frame, shares = ontodbn.load(write(PUMPS + supply)), history(rows), []
     expected = alone(model, frame)
     assert len(expected) > 30
     assert list(model.replay(frame, workers=workers, on_progress=shares.append)) == expected
     assert shares == sorted(shares) and shares[-1] == 1
-    if rows != 64:  # only a piece without a change of flag is ever done again
-        assert (sent.count("watch") > len(shares)) == (rows == 13)
+    assert ("skim" in sent) == (workers > (1 if supply else 3))  # only a part above one worker's share is cut by time
+
+
+def test_the_parts_report_the_flags_and_chances_of_the_whole_plant(pumps):
+    def events(changes):
+        kinds = "raised", "cleared", "lost", "regained"
+        return {(change["row"], kind, name) for change in changes for kind in kinds for name in change[kind]}
+
+    model, frame, findings = ontodbn.load(pumps), history(), {"P1.Odd": "present"}
+    changes, rows = list(model.replay(frame, findings)), list(model.diagnose_rows(frame, findings))
+    assert events(changes) == events(change.to_dict() for change in model.monitor(findings).replay(frame))
+    for change in changes:
+        (fault,) = change["faults"]
+        assert fault["states"] == pytest.approx(rows[change["row"] - 1].posteriors[fault["name"]])
+    with pytest.raises(ontodbn.QueryError, match=r"P1\.Odd"):
+        list(model.replay(frame, {"P1.Od": "present"}))
+
+
+def test_the_command_names_the_machine_and_keeps_to_an_asset(pumps, run, tmp_path):
+    history().to_csv(file := tmp_path / "history.csv")
+    for options, machines in (((), {"P0", "P1", "P2"}), (("--asset", "P1"), {"P1"})):
+        text = run("monitor", pumps, "--readings", file, *options).stdout
+        assert set(re.findall(r"(?m)^2026\S+  (.*?):", text)) == machines
 
 
 def test_every_kind_of_memory_crosses_a_cut(model, cut_every, sent):
@@ -141,7 +180,7 @@ def test_a_long_replay_moves_to_workers_and_a_short_one_stays(pumps, cut_every, 
     assert list(model.replay(frame[:400])) == alone(model, frame[:400]) and not sent
     monkeypatch.setattr("loky.cpu_count", lambda: 4)
     for name in ("START_SECONDS", "START_SECONDS_PER_VARIABLE", "LEAST_GAIN"):
-        monkeypatch.setattr(replay, name, 0)
+        monkeypatch.setattr(costs, name, 0)
     assert list(model.replay(frame)) == alone(model, frame)
     assert "watch" in sent
 
@@ -179,7 +218,7 @@ def test_the_command_prints_and_stores_the_same_with_local_workers(pumps, cut_ev
     command = "monitor", pumps, "--readings", file, "--language", "de"
     text = run(*command, "--workers", "2", "--kb", tmp_path / "two.kb").stdout
     assert text == run(*command, "--workers", "1").stdout and "Abrieb" in text
-    changes = ontodbn.load(pumps, language="de").monitor().replay(file)
+    changes = changes_by_part(ontodbn.load(pumps, language="de"), file)
     ontodbn.KnowledgeBase(tmp_path / "one.kb").add(change.diagnosis for change in changes)
     assert stored(tmp_path / "two.kb") == stored(tmp_path / "one.kb")
     assert stored(tmp_path / "one.kb")[0] >= 3

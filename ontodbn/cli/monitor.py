@@ -12,7 +12,7 @@ from ontodbn.cli import live, options
 from ontodbn.cli.results import Progress, deliver, one_line, warn_of
 from ontodbn.diagnosis.monitoring import Change
 from ontodbn.model import load
-from ontodbn.wording import printable
+from ontodbn.wording import listing, printable
 
 MOST_EVENTS = 12
 
@@ -67,4 +67,6 @@ def _text(change: Change, as_json: bool) -> str:
         return json.dumps(change.to_dict(), allow_nan=False)
     events = change.events
     events[MOST_EVENTS:] = [f"And {len(events) - MOST_EVENTS} more."] * (len(events) > MOST_EVENTS)
-    return "\n    ".join([one_line(change.diagnosis), *map(printable, events)])
+    model = change.diagnosis.model
+    place = listing(list(filter(None, model.on_machine)), 3) if model.part_of else ""
+    return "\n    ".join([one_line(change.diagnosis, printable(place)), *map(printable, events)])

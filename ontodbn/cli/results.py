@@ -81,6 +81,6 @@ def warn_of(omissions: Sequence[Problem]) -> None:
         click.echo(f"Results may differ from what you meant. `ontodbn check` lists {more}the remedies.", err=True)
 
 
-def one_line(diagnosis: Diagnosis) -> str:
+def one_line(diagnosis: Diagnosis, place: str = "") -> str:
     caveat = "" if diagnosis.exact else f" Not exact: {diagnosis.caveat}"
-    return f"{diagnosis.time or f'row {diagnosis.row}'}  {diagnosis.conclusion}{caveat}"
+    return f"{diagnosis.time or f'row {diagnosis.row}'}  {place and f'{place}: '}{diagnosis.conclusion}{caveat}"

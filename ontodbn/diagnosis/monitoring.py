@@ -184,6 +184,23 @@ class Monitor:
         other._gaps.update((name, gap.copy()) for name, gap in self._gaps.items())
         return other
 
+    @property
+    def state(self) -> tuple[Any, ...]:
+        """All that it remembers, for a monitor of the same model to `resume` from."""
+        return self._feed.state, dict(self._gaps), self._flags, self._held, self._verdict, self._chances
+
+    def resume(self, state: tuple[Any, ...]) -> None:
+        feed, gaps, self._flags, self._held, self._verdict, self._chances = state
+        self._feed.resume(*feed)
+        self._gaps.update(gaps)
+
+    def skim(self, sensing: Sensing) -> None:
+        """Come to the state that `changes` would leave, with a diagnosis of the last due row alone."""
+        flags, rows = self._due_rows(sensing)
+        for row, diagnosis in self.diagnoses(sensing, rows[-1:]):
+            self._change(diagnosis, {name: int(each[row]) for name, each in flags.items()})
+        self._held |= {name: int(known[-1]) for name, each in flags.items() if len(known := each[each != UNKNOWN])}
+
     def _normal(self, name: str) -> int:
         variable = self._model.network[name]
         return variable.states.index(variable.normal or "")

@@ -1,73 +1,58 @@
-"""Spread a replay over workers, first by parts of the plant and then by time.
+"""Spread a replay over workers: by units of the plant and, where one is too large for that, by time.
 
-Some detectors remember for ever, so no overlap would bring them to their true state. Each group of parts therefore
-skims the pieces in order, and hands over its state at every cut. From those states each leg of time is diagnosed on
-its own. A leg runs on into the next piece up to the first change of flag there, which resets the monitor's marks.
-Each seam is checked all the same, and a leg that began with other marks than the last one ended with is done again.
+The units are dealt out to lanes. A lane's task for one piece of readings gives the state that its next starts from.
+Some detectors remember for ever, so no overlap could stand in for that state. A lane with more than one worker's share
+gets it sooner from a skim, and so has several pieces diagnosed at once.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
-from itertools import islice
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from ontodbn.compiler import Compiled
 from ontodbn.errors import OntodbnError
 from ontodbn.fleet.pools import Future, Pool
-from ontodbn.fleet.relay import Marks, Relay
-from ontodbn.fleet.tasks import Job, Watched
+from ontodbn.fleet.tasks import Job, States, Watched
+from ontodbn.fleet.units import Told, Unit, in_order, only
 from ontodbn.signals.series import Readings
 
-Step = tuple[list[Any], float]  # some changes' views, and the share of the readings that is then done
-Groups = dict[tuple[int, ...], set[str]]  # some parts, with the keys of their measurements
+LANES_PER_WORKER = 2  # so that each has a task waiting while a result travels
 
 
-class Cut(NamedTuple):
-    """A piece of readings, with every group's state at its start."""
-
-    states: list[bytes]
-    overlap: Readings | None  # its rows up to the first change of flag, which the leg before reports
-    rest: Readings | None
-    progress: float
+class Step(NamedTuple):
+    told: list[Told]
+    progress: float  # the share of the readings that is then done
 
 
-class Leg(NamedTuple):
-    start: Callable[[Marks, bool], Future[Watched]]
-    future: Future[Watched]
-    progress: float
+class _Lane:
+    def __init__(self, job: Job, pool: Pool, units: Sequence[Unit], states: States, skims: bool) -> None:
+        self._job, self._pool, self._units, self._skims = job, pool, units, skims
+        self._states = {unit.part: states.get(unit.part, b"") for unit in units}
+        self._last: Future[Watched] | None = None
+
+    def start(self, piece: Readings) -> Future[Watched]:
+        work = self._last.result().states if self._last else self._states, only(piece, self._units)
+        skimmed = self._pool.submit(self._job.skim, *work) if self._skims else None
+        watched = self._pool.submit(self._job.watch, *work)
+        self._last = skimmed or watched
+        return watched
 
 
-def spread(job: Job, model: Compiled, relay: Relay, pieces: Iterator[Readings], pool: Pool) -> Iterator[Step]:
-    """Go on from where `relay` is. Yields a step for each leg, in order."""
-    marks, legs, failure = relay.marks, deque[Leg](), list[OntodbnError]()
+def spread(job: Job, units: Sequence[Unit], states: States, pieces: Iterator[Readings], pool: Pool) -> Iterator[Step]:
+    """A step for each piece, in order. A unit without a state starts afresh."""
+    hands, total = _dealt(units, LANES_PER_WORKER * pool.size), _size(units)
+    lanes = [_Lane(job, pool, hand, states, _size(hand) * pool.size > total) for hand in hands]
+    rounds, failure = deque[tuple[list[Future[Watched]], float]](), list[OntodbnError]()
 
-    def settle(leg: Leg) -> Iterator[Step]:
-        nonlocal marks
-        if (watched := leg.future.result()).began != marks:
-            watched = leg.start(marks, True).result()
-        marks = watched.ended
-        yield watched.views, leg.progress
-        if watched.error:
-            raise watched.error
+    def oldest() -> Step:
+        futures, progress = rounds.popleft()
+        return Step(in_order(each for future in futures for each in future.result().told), progress)
 
-    def begin(cut: Cut, onward: Readings | None) -> None:
-        own = [each for each in (cut.rest, onward) if each]
-        start = partial(pool.submit, job.watch, cut.states, cut.overlap, own)
-        legs.append(Leg(start, start(marks, False), cut.progress))
-
-    last = None
-    for cut in _cuts(job, _groups(model, pool.size), relay.hand_over(), _until_error(pieces, failure), pool):
-        if last:
-            begin(last, cut.overlap)
-        last = cut
-        while legs and (len(legs) > 3 * pool.size or legs[0].future.done()):
-            yield from settle(legs.popleft())
-    if last:
-        begin(last, None)
-    while legs:
-        yield from settle(legs.popleft())
+    for piece in _until_error(pieces, failure):
+        rounds.append(([lane.start(piece) for lane in lanes], piece.progress))
+        while rounds and (len(rounds) > 2 * pool.size or all(future.done() for future in rounds[0][0])):
+            yield oldest()
+    while rounds:
+        yield oldest()
     if failure:
         raise failure[0]
 
@@ -80,41 +65,14 @@ def _until_error(pieces: Iterator[Readings], failure: list[OntodbnError]) -> Ite
         failure.append(error)
 
 
-def _groups(model: Compiled, most: int) -> Groups:
-    """The parts that have detectors, dealt out by size."""
-    keys: dict[int, set[str]] = {}
-    for detector in model.detectors:
-        keys.setdefault(model.parts.holding(detector.variable), set()).update(m.key for m in detector.measurements)
-    ranked = sorted(keys, key=lambda part: -len(keys[part]))
-    hands = (tuple(ranked[first::most]) for first in range(min(most, len(ranked))))
-    return {hand: set().union(*(keys[part] for part in hand)) for hand in hands}
+def _size(units: Sequence[Unit]) -> int:
+    return sum(len(unit.keys) for unit in units)
 
 
-def _cuts(job: Job, groups: Groups, state: bytes, pieces: Iterator[Readings], pool: Pool) -> Iterator[Cut]:
-    """A round skims a piece for each worker. It is under way while the last round's cuts are used."""
-
-    def skim(batch: Sequence[Readings], states: Sequence[bytes]) -> list[Future[Any]]:
-        return [
-            pool.submit(job.skim, parts, own, [_only(piece, keys) for piece in batch])
-            for (parts, keys), own in zip(groups.items(), states)
-            if batch
-        ]
-
-    states, first = [state] * len(groups), True
-    futures = skim(batch := list(islice(pieces, pool.size)), states)
-    while batch:
-        coming, cuts = list(islice(pieces, pool.size)), []
-        for piece, skimmed in zip(batch, zip(*(future.result() for future in futures))):
-            change = min(each.first_change for each in skimmed)
-            seam = 0 if first or change == piece.count else change + 1
-            overlap, rest = (
-                piece.between(*rows) if rows[0] < rows[1] else None for rows in ((0, seam), (seam, piece.count))
-            )
-            cuts.append(Cut(states, overlap, rest, piece.progress))
-            states, first = [each.state for each in skimmed], False
-        futures = skim(batch := coming, states)
-        yield from cuts
-
-
-def _only(piece: Readings, keys: set[str]) -> Readings:
-    return replace(piece, series={key: each for key, each in piece.series.items() if key in keys}, columns=())
+def _dealt(units: Sequence[Unit], most: int) -> list[list[Unit]]:
+    """Hands of about equal size."""
+    hands, sizes = [list[Unit]() for _ in units[:most]], [0] * min(len(units), most)
+    for unit in sorted(units, key=lambda unit: -len(unit.keys)):
+        hands[least := sizes.index(min(sizes))].append(unit)
+        sizes[least] += len(unit.keys)
+    return hands

@@ -1,22 +1,21 @@
 """What workers do. A task holds all that it needs, so a worker sees none of the caller's files and may be lost."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ontodbn.compiler import Compiled, compile_ontology
-from ontodbn.diagnosis.diagnoser import Diagnoser, Request
-from ontodbn.diagnosis.monitoring import Change
+from ontodbn.diagnosis.diagnoser import Request
 from ontodbn.errors import OntodbnError
-from ontodbn.fleet.relay import Marks, Relay
+from ontodbn.fleet.units import Told, Unit, View, find_units, only
 from ontodbn.ontology.loading import restore_ontology
 from ontodbn.signals.series import Readings
 
-View = Callable[[Change], Any]
+States = dict[int, bytes]  # of some units' monitors, by part
 
 
 @dataclass(frozen=True)
@@ -41,24 +40,17 @@ def _fingerprint(model: Compiled) -> str:
 
 
 @lru_cache(1)
-def _diagnoser(sources: Sources) -> Diagnoser:
+def _units(sources: Sources) -> dict[int, Unit]:
     ontology = restore_ontology(sources.files, sources.paths)
     ontology.languages = list(sources.languages)
     if _fingerprint(model := compile_ontology(ontology)) != sources.fingerprint:
         raise OntodbnError("A worker compiles the model differently; install the same ontodbn on every worker.")
-    return Diagnoser(model)
-
-
-class Skimmed(NamedTuple):
-    first_change: int  # of a flag in a piece, or else the piece's row count
-    state: bytes  # at its end
+    return find_units(model)
 
 
 class Watched(NamedTuple):
-    began: Marks
-    views: list[Any]
-    ended: Marks
-    error: OntodbnError | None  # that came after the views
+    states: States  # at the end of a piece
+    told: list[Told]
 
 
 @dataclass(frozen=True)
@@ -67,31 +59,21 @@ class Job:
     request: Request
     view: View
 
-    def _relay(self, states: Sequence[bytes], parts: tuple[int, ...] = ()) -> Relay:
-        relay = Relay(_diagnoser(self.sources), self.request, parts)
-        relay.take_over(states)
-        return relay
+    def watch(self, states: States, piece: Readings) -> Watched:
+        """Take the units that have these states through a piece."""
+        units, watched = _units(self.sources), Watched({}, [])
+        for part, state in states.items():
+            monitor = units[part].monitor(self.request, state)
+            watched.told.extend(units[part].watch(monitor, piece, self.view))
+            watched.states[part] = units[part].pack(monitor)
+        return watched
 
-    def skim(self, parts: tuple[int, ...], state: bytes, pieces: Sequence[Readings]) -> list[Skimmed]:
-        """Take some parts' detectors through consecutive pieces."""
-        relay = self._relay([state], parts)
-        return [Skimmed(relay.skim(piece), relay.hand_over()) for piece in pieces]
-
-    def watch(
-        self, states: Sequence[bytes], overlap: Readings | None, own: Sequence[Readings], marks: Marks, sure: bool
-    ) -> Watched:
-        """The changes of the whole plant in its `own` readings. Unless `sure` of the marks, the overlap sets them."""
-        relay, views, error = self._relay(states), [], None
-        relay.marks = marks
-        if overlap:
-            list(relay.changes(relay.sense(overlap), on_error=lambda _: None))  # the leg before reports these rows
-        if sure:
-            relay.marks = marks
-        began = relay.marks
-        try:
-            for readings in own:
-                for _, change in relay.changes(relay.sense(readings)):
-                    views.append(self.view(change))
-        except OntodbnError as failure:
-            error = failure
-        return Watched(began, views, relay.marks, error)
+    def skim(self, states: States, piece: Readings) -> Watched:
+        """Like `watch`, but quickly and with nothing told."""
+        units, skimmed = _units(self.sources), Watched({}, [])
+        for part, state in states.items():
+            monitor = units[part].monitor(self.request, state)
+            with suppress(OntodbnError):  # `watch` tells of it in its turn
+                monitor.skim(monitor.sense(only(piece, [units[part]])))
+            skimmed.states[part] = units[part].pack(monitor)
+        return skimmed
