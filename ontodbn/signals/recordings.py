@@ -6,13 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ontodbn.errors import ReadingsError
 from ontodbn.signals.channels import RATES, SPEEDS, is_recording, read_channels
 from ontodbn.signals.exports import Export
 from ontodbn.signals.measurements import NO_SERIES, Measurement
-from ontodbn.signals.series import Readings, Series
+from ontodbn.signals.series import Readings
 from ontodbn.signals.waveforms import Wave, Waveform, Waves
 from ontodbn.wording import counted, listing
 
@@ -72,7 +70,7 @@ def read_recordings(
         ends = [*([] if whole else list(placed)[1:]), table.count]
         for start, end in zip([0, *ends], ends):
             own = {row - start: placed[row] for row in range(start, end) if row in placed}
-            piece = replace(_cut(table, start, end), progress=done + (table.progress - done) * end / table.count)
+            piece = replace(table.between(start, end), progress=done + (table.progress - done) * end / table.count)
             yield _with_recordings(piece, own, measurements, waveforms)
         done = table.progress
 
@@ -101,22 +99,6 @@ def _listed_in(table: Readings, tables: Sequence[Recording]) -> dict[int, Record
             path, home = next(iter(found.items()), (homes[0][0] / name, homes[0][1]))
             placed[row] = replace(home, source=path)
     return placed
-
-
-def _cut(table: Readings, start: int, end: int) -> Readings:
-    def part(series: Series) -> Series:
-        first, last = (start, end) if isinstance(series.rows, slice) else np.searchsorted(series.rows, [start, end])
-        rows = series.rows if isinstance(series.rows, slice) else series.rows[first:last] - start
-        rejected = {k - first: series.rejected[k] for k in range(first, last) if k in series.rejected}
-        return Series(series.values[first:last], rows, rejected)
-
-    return replace(
-        table,
-        series={key: part(series) for key, series in table.series.items()},
-        count=end - start,
-        times=None if table.times is None else table.times[start:end],
-        labels={name: texts[start:end] for name, texts in table.labels.items()},
-    )
 
 
 def _cell(table: Readings, names: Sequence[str], row: int) -> float | None:

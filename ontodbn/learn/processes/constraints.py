@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -22,15 +21,7 @@ class Constraints:
     oriented: Pairs = frozenset()
     closed: frozenset[str] = frozenset()  # tags with no parents beyond those required or oriented
 
-    @classmethod
-    def of(cls, graph: Any) -> "Constraints":
-        """A whole graph, such as a networkx.DiGraph, as all the links among its nodes."""
-        if graph is None or isinstance(graph, cls):
-            return graph or cls()
-        edges = frozenset((str(cause), str(effect)) for cause, effect, *_ in graph.edges)
-        return cls(required=edges, closed=frozenset(map(str, graph.nodes)))
-
-    def masks(self, tags: Sequence[str], measured: Sequence[bool] | None = None) -> tuple[Mask, Mask]:
+    def masks(self, tags: Sequence[str]) -> tuple[Mask, Mask]:
         """The required and the allowed links, by effect and cause. Required ones pass through tags without data."""
         if clashes := self.required & self.forbidden:
             raise QueryError("The link {} → {} is both required and forbidden; keep one.".format(*min(clashes)))

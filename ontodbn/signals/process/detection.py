@@ -94,8 +94,12 @@ def repeats(values: Floats) -> Floats:
     return np.repeat(lengths.astype(float), lengths).reshape(by_tag.shape).T
 
 
+def freezes_after(network: Network) -> Floats:
+    """For each tag, how many equal readings are far more than normal."""
+    return np.array([np.inf if tag.constant else max(SHORTEST_FREEZE, 3 * tag.hold) for tag in network.tags])
+
+
 def frozen(values: Floats, network: Network) -> Mask:
     """Readings that repeat for far longer than normal. When many tags do so at once, the plant has stopped."""
-    longest = [np.inf if tag.constant else max(SHORTEST_FREEZE, 3 * tag.hold) for tag in network.tags]
-    still = repeats(values) >= longest
-    return np.asarray(still & (still.sum(1, keepdims=True) <= max(1, len(longest) // 8)))
+    still = repeats(values) >= freezes_after(network)
+    return np.asarray(still & (still.sum(1, keepdims=True) <= max(1, len(network.tags) // 8)))

@@ -19,7 +19,7 @@ from ontodbn.signals.features import Feature, Stretch
 from ontodbn.signals.measurements import Measurement
 from ontodbn.signals.process.blocks import GAP_STEPS, Block
 from ontodbn.signals.process.causes import EARLY_ROWS
-from ontodbn.signals.process.detection import SHORTEST_FREEZE
+from ontodbn.signals.process.detection import freezes_after
 from ontodbn.signals.process.pacing import in_steps
 from ontodbn.signals.process.process import Process
 from ontodbn.signals.process.traces import Trace
@@ -99,9 +99,7 @@ class Disturbance(Feature):
 
     @cached_property
     def _longest_repeats(self) -> Array:
-        return np.array(
-            [np.inf if tag.constant else max(SHORTEST_FREEZE, 3 * tag.hold) for tag in self.process.network.tags]
-        )
+        return freezes_after(self.process.network)
 
     def _lively(self, rows: _Rows) -> Array:
         """Blank once frozen. Left to itself, the process would blank a frozen reading's first rows in hindsight."""
