@@ -122,6 +122,8 @@ def small_parts(monkeypatch):
     for module, name, size in [
         (grids, "BYTES_PER_PART", 900),
         (grids, "CELLS_PER_PART", 90),
+        (grids, "BYTES_PER_TAG", 1),
+        (grids, "CELLS_PER_TAG", 1),
         (reader, "FEWEST_ROWS", 1),
         (reader, "MOST_ROWS", 25),
     ]:
@@ -148,6 +150,14 @@ def test_any_order_gives_bounded_pieces_in_time_order(seed, small_parts, tmp_pat
         assert all(0 < piece.count <= 25 and set(piece.series) == {"A", "B"} for piece in found)
         assert (np.diff(np.concatenate([piece.times for piece in found])) > 0).all()
         assert (np.diff([piece.progress for piece in found]) > 0).all() and found[-1].progress == 1
+
+
+def test_a_long_table_of_many_tags_comes_in_pieces_with_many_readings_of_each(monkeypatch, tmp_path):
+    monkeypatch.setattr(grids, "BYTES_PER_PART", 900)
+    tags, times = [f"T{k}" for k in range(100)], pd.date_range("2026-03-14", periods=600, freq="min")
+    frame = pd.DataFrame({"time": times.repeat(len(tags)), "tag": tags * len(times), "value": 1.0})
+    frame.to_csv(path := tmp_path / "in.csv", index=False)
+    assert [piece.count for piece in pieces(path, dict.fromkeys(tags, ""))] == [600]
 
 
 def test_what_comes_late_in_a_file_counts_from_the_start(table, small_parts):

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 Source: TypeAlias = "Plain | Export | Recording"
 
 FEWEST_ROWS, MOST_ROWS = 2**13, 2**16  # to a piece, where there are that many
+ENOUGH_READINGS, FEWEST_OF_EACH = 2**23, 2**10  # for a piece of so many tags that it has fewer rows
 END = 2**63 - 1
 
 
@@ -90,10 +91,12 @@ def _in_time_order(
     ]
     order = sorted(range(len(jobs)), key=lambda k: jobs[k][0])
     horizons, waiting, done = [*(jobs[k][0] for k in order[1:]), END], dict[int, list[Block]](), 0.0
+    tags = len({name for record in records for name in record.names})
+    fewest = min(tags * FEWEST_ROWS, max(ENOUGH_READINGS, tags * FEWEST_OF_EACH))
     with closing(ahead([jobs[k][1] for k in order])) as parts:
         for count, (k, horizon, blocks) in enumerate(zip(order, horizons, parts), 1):
             waiting[k] = [block for block in blocks if len(block.ticks)]
-            if horizon != END and (whole or (count % 64 and sum(_sizes(waiting, horizon)) < FEWEST_ROWS)):
+            if horizon != END and (whole or (count % 64 and sum(_sizes(waiting, horizon)) < fewest)):
                 continue
             ticks = _timeline([block.ticks[: block.ticks.searchsorted(horizon)] for block in _each(waiting)])
             ends = [*([] if whole else ticks[MOST_ROWS::MOST_ROWS]), horizon] if len(ticks) else []
@@ -106,7 +109,7 @@ def _each(waiting: dict[int, list[Block]]) -> Iterator[Block]:
 
 
 def _sizes(waiting: dict[int, list[Block]], end: int) -> Iterator[int]:
-    return (int(block.ticks.searchsorted(end)) for block in _each(waiting))
+    return (int(block.ticks.searchsorted(end)) * len(block.columns) for block in _each(waiting))
 
 
 def _take_before(waiting: dict[int, list[Block]], end: int) -> list[Block]:
@@ -126,24 +129,28 @@ def _timeline(ticks: Sequence[Array]) -> Array:
 
 def _merge(blank: Readings, blocks: list[Block], names: list[str], wanted: Wanted) -> Readings:
     timeline, series, labels = _timeline([block.ticks for block in blocks]), {}, {}
-    for name in names:
-        own = [(block.ticks, block.columns[name]) for block in blocks if name in block.columns]
+    by_name: dict[str, list[tuple[Array, Values]]] = {name: [] for name in names}
+    for block in blocks:
+        for name, column in block.columns.items():
+            by_name[name].append((block.ticks, column))
+    for name, own in by_name.items():
+        if name in wanted.labels:
+            labels[name] = np.full(len(timeline), "", object)
         if not own:
-            series[name], labels[name] = NO_SERIES, np.full(len(timeline), "", object)
+            series[name] = NO_SERIES
             continue
         ticks, (values, reasons) = own[0] if len(blocks) == 1 and len(own[0][0]) == len(timeline) else _latest(own)
         rows = EVERY_ROW if len(ticks) == len(timeline) else timeline.searchsorted(ticks)
         rejected = {} if reasons is None else {int(k): reasons[k] for k in np.flatnonzero(reasons)}
         series[name] = Series(values, rows, rejected)
-        if name in wanted.labels:
-            labels[name] = np.full(len(timeline), "", object)
+        if name in labels:
             labels[name][rows] = values if values.dtype == object else [f"{v:g}" if v == v else "" for v in values]
     return replace(
         blank,
         series={name: each for name, each in series.items() if name in wanted.units},
         count=len(timeline),
         times=timeline,
-        labels={name: each for name, each in labels.items() if name in wanted.labels},
+        labels=labels,
     )
 
 

@@ -60,7 +60,7 @@ def read_numbers(where: str, cells: Cells, decimal: str | None, usual: str | Non
     where it merely has commas among digits.
     """
     if pa.types.is_float64(cells.type) or pa.types.is_integer(cells.type):
-        values = as_numpy(cells.cast(pa.float64(), safe=False), np.float64).copy()
+        values = as_numpy(cells if pa.types.is_float64(cells.type) else cells.cast("double", safe=False), float).copy()
         if cells.null_count:
             values[as_numpy(cells.is_null(), bool)] = np.nan
         if not (np.abs(values) >= LARGEST_READING).any():

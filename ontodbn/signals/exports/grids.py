@@ -30,6 +30,8 @@ from ontodbn.signals.measurements import Measurement
 from ontodbn.wording import listing
 
 BYTES_PER_PART, CELLS_PER_PART = 2**23, 2**21
+# Each tag in a part costs some calls. So parts grow with the tags, or the time would grow with their square.
+BYTES_PER_TAG, CELLS_PER_TAG, LARGEST_PART = 2**13, 2**10, 2**28
 HEAD = 2**21  # the bytes in which the header must stand
 SAMPLE_ROWS = 20
 MOST_LINES_IN_A_CELL = 1000
@@ -54,7 +56,7 @@ def open_grid(export: Export, score: tables.Score, needed: Sequence[Measurement]
             return _file(export, Path(source), score, needed, files)
     if (rdflib := sys.modules.get("rdflib")) and isinstance(source, rdflib.Graph):
         source = sosa.long_table(export.origin, ((str(s), str(p), str(o)) for s, p, o in source), needed)
-    return _frame(source)
+    return _frame(source, len(needed))
 
 
 @contextmanager
@@ -84,20 +86,20 @@ def _file(
         if (table := tables.parse_table(path, file.read(), score, export.sheet)) and table.other_sheets:
             sheets = listing([table.sheet, *table.other_sheets])
             raise ReadingsError(f"{path}: the sheets {sheets} all hold readings; choose one with --sheet.")
-        return _delimited(table, io.BytesIO(table.body.encode()), export) if table else None
+        return _delimited(table, io.BytesIO(table.body.encode()), export, len(needed)) if table else None
     if head.startswith(b"PAR1"):
         return _parquet(export.origin, file)
     if syntax := sosa.syntax_of(path):
-        return _frame(sosa.long_table(export.origin, sosa.triples(path, file, syntax), needed))
+        return _frame(sosa.long_table(export.origin, sosa.triples(path, file, syntax), needed), len(needed))
     if (text := head.decode("utf-8-sig")).lstrip().startswith("{") or re.match(r"\s*\[\s*{", text):
-        return _json_lines(export, file, files.enter_context(TemporaryFile()))
+        return _json_lines(export, file, files.enter_context(TemporaryFile()), len(needed))
     if table := tables.find_header(export.origin, text, tables.SEPARATORS, score):
         file.seek(len(head) - len(table.body.encode()))
-    return _delimited(table, file, export) if table else None
+    return _delimited(table, file, export, len(needed)) if table else None
 
 
-def _delimited(table: tables.Table, file: IO[bytes], export: Export) -> Grid:
-    """The rows from where the file stands."""
+def _delimited(table: tables.Table, file: IO[bytes], export: Export, tags: int) -> Grid:
+    """The rows from where the file stands, to be read for so many `tags`."""
     lock, names = Lock(), [str(place) for place in range(len(table.headings))]
 
     def parse(block: bytes, places: Mapping[int, bool]) -> Any:
@@ -138,7 +140,7 @@ def _delimited(table: tables.Table, file: IO[bytes], export: Export) -> Grid:
             found = parse_any(block, places, lambda: sum(read(*each).count(b"\n") for each in blocks[:k]))
         return {place: _whole(found[str(place)]) for place in places}, usual
 
-    blocks = list(_blocks(file))
+    blocks = list(_blocks(file, min(max(BYTES_PER_PART, BYTES_PER_TAG * max(len(names), tags)), LARGEST_PART)))
     lines = io.TextIOWrapper(io.BytesIO(read(*blocks[0]) if blocks else b""), "utf-8")
     text, sample = "".join(islice(lines, SAMPLE_ROWS * 10)), []
     with suppress(TableError):  # reported when the part is read
@@ -151,11 +153,11 @@ def _open_quote(text: bytes) -> bool:
     return b'"' in text and text.count(b'"') % 2 == 1
 
 
-def _blocks(file: IO[bytes]) -> Iterator[tuple[int, int]]:
+def _blocks(file: IO[bytes], most: int) -> Iterator[tuple[int, int]]:
     """Where each of some about equal runs of whole rows starts, and its size."""
     start, size = file.tell(), -file.tell() + file.seek(0, io.SEEK_END)
     file.seek(start)
-    while block := file.read(size // (size // BYTES_PER_PART + 1) + 1):
+    while block := file.read(size // (size // most + 1) + 1):
         quoted = _open_quote(block)
         for line in islice(file, MOST_LINES_IN_A_CELL):
             if not (quoted := quoted != _open_quote(line)):
@@ -164,7 +166,7 @@ def _blocks(file: IO[bytes]) -> Iterator[tuple[int, int]]:
         start = file.tell()
 
 
-def _json_lines(export: Export, file: IO[bytes], spare: IO[bytes]) -> Grid:
+def _json_lines(export: Export, file: IO[bytes], spare: IO[bytes], tags: int) -> Grid:
     """Records may differ in their keys and in the types of their values, so they become CSV."""
     keys: dict[str, None] = {}
     writer, decode = csv.writer(text := io.TextIOWrapper(spare, "utf-8", newline="")), _DECODER.decode
@@ -180,7 +182,7 @@ def _json_lines(export: Export, file: IO[bytes], spare: IO[bytes]) -> Grid:
                 ) from None
             writer.writerow(map(record.get, keys))
     text.detach().seek(0)
-    return _delimited(tables.Table(export.origin, list(keys), "", ",", 0, 0), spare, export)
+    return _delimited(tables.Table(export.origin, list(keys), "", ",", 0, 0), spare, export, tags)
 
 
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str)
@@ -209,7 +211,7 @@ def _parquet(origin: str, file: IO[bytes]) -> Grid:
     return _typed(names, [partial(part, group) for group in range(parquet.num_row_groups)], first)
 
 
-def _frame(source: Any) -> Grid:
+def _frame(source: Any, tags: int) -> Grid:
     import pandas as pd
 
     if isinstance(source, Mapping):
@@ -243,6 +245,6 @@ def _frame(source: Any) -> Grid:
     def part(start: int, places: Mapping[int, bool]) -> tuple[dict[int, Cells], None]:
         return {place: cells(columns[place].iloc[start : start + size]) for place in places}, None
 
-    size = max(CELLS_PER_PART // len(columns), SAMPLE_ROWS)
+    size = max(CELLS_PER_PART // len(columns), CELLS_PER_TAG * max(tags // len(columns), 1), SAMPLE_ROWS)
     parts: list[Part] = [partial(part, start) for start in range(0, len(source), size)]
     return _typed(headings, parts, [cells(column.iloc[:SAMPLE_ROWS]) for column in columns])

@@ -164,18 +164,19 @@ class Record:
         layout, column = self._layout, self._layout.columns[0]
         tags, codes = distinct(cells[layout.tags or 0])
         matches = [self._wanted.match(tag) for tag in tags]
-        kinds = list(dict.fromkeys(matches))  # one for all spellings of a tag, so that its rows keep their order
-        codes = np.array([kinds.index(match) for match in matches], np.min_scalar_type(len(kinds)))[codes]
+        firsts: dict[tuple[str | None, str], int] = {}  # all spellings of a tag are one, so its rows keep their order
+        places = [firsts.setdefault(match, code) for code, match in enumerate(matches)]
+        codes = np.array(places, np.min_scalar_type(len(tags)))[codes]
         order = np.flatnonzero(~blank)
         order = order[np.argsort(codes[order], kind="stable")]
-        bounds = np.searchsorted(codes[order], np.arange(len(kinds) + 1))
-        places = (place for place in (column.place, column.quality, layout.units) if place is not None)
-        ordered = {place: cells[place].take(order) for place in places}
-        for (name, unit), start, end in zip(kinds, bounds, bounds[1:]):
+        bounds = np.searchsorted(codes[order], np.arange(len(tags) + 1)).tolist()
+        used = (place for place in (column.place, column.quality, layout.units) if place is not None)
+        ordered = {place: cells[place].take(order) for place in used}
+        for tag, (name, unit), start, end in zip(tags, matches, bounds, bounds[1:]):
             if name and end > start:
                 own = {place: each[start:end] for place, each in ordered.items()}
                 tagged = Column(name, column.place, unit or column.unit, column.quality, column.quality_heading)
-                values = self._values(tagged, tags[matches.index((name, unit))], own, usual)
+                values = self._values(tagged, tag, own, usual)
                 yield Block(ticks[order[start:end]], {name: values})
 
     def _values(self, column: Column, heading: str, cells: dict[int, Cells], usual: str | None) -> Values:

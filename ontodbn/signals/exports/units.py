@@ -26,6 +26,7 @@ _OTHERWISE = {name.lower(): name for name in _CASED.split()} | {"c": "degC", "f"
 _PRESSURE = re.compile(r"(psi|m?bar|[hkm]?pa) ?[(_]?(g|a|gauge|abs)\)?", re.IGNORECASE)
 
 
+@lru_cache(1024)
 def spelling(unit: str) -> str:
     """A unit without the differences of typography. Blank when the text states none."""
     text = unicodedata.normalize("NFKC", unit.replace("º", "°")).strip()
