@@ -10,7 +10,7 @@ import os
 import sys
 import tempfile
 import time
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
@@ -25,12 +25,17 @@ import ontodbn
 from ontodbn.cli.monitor import _text
 
 
-def write_fleet(folder: Path, pumps: int, days: int) -> None:
-    year, rows, tens = simulate(0), days * 1440, []
+@cache
+def _year() -> pd.DataFrame:
+    return simulate(0)
+
+
+def write_fleet(folder: Path, pumps: int, days: float) -> None:
+    year, rows, tens = _year(), round(days * 1440), []
     for ten in range(pumps // PUMPS):
         start = ten * (len(year) - rows) // (pumps // PUMPS)
         tens.append(year[start : start + rows].set_index(year.index[:rows]).add_prefix(f"S{ten}"))
-    table = pa.Table.from_pandas(pd.concat(tens, axis=1).reset_index().astype({"time": "datetime64[s]"}))
+    table = pa.Table.from_pandas(pd.concat(tens, axis=1).copy().reset_index().astype({"time": "datetime64[s]"}))
     csv.write_csv(table, folder / "history.csv")
     csv.write_csv(table[:1440], folder / "day.csv")
     assets = "".join(f":S{ten}P{k} a :Pump .\n" for ten in range(len(tens)) for k in range(PUMPS))
