@@ -167,7 +167,7 @@ class Kurtosis(Vibration):
     def measure(self, wave: Wave, shaft: float) -> Graph:
         kept = np.zeros(len(wave.frequencies))
         kept[self._lines(wave)[0]] = 1
-        samples = np.fft.irfft(np.fft.rfft(wave.centred) * kept, len(wave.samples))
+        samples = np.fft.irfft(wave.spectrum * kept, len(wave.samples))
         squares, times = samples**2, np.arange(len(samples)) / wave.rate
         if not squares.any():
             raise _Unknown("its band is empty")

@@ -56,6 +56,11 @@ class Wave:
         return np.asarray(self.samples - self.samples.mean())
 
     @cached_property
+    def spectrum(self) -> Array:
+        """With no window."""
+        return np.fft.rfft(self.centred)
+
+    @cached_property
     def frequencies(self) -> Array:
         return np.fft.rfftfreq(len(self.samples), 1 / self.rate)
 
@@ -76,7 +81,7 @@ class Wave:
         Whitening keeps only the phases. Steady tones and resonances then count for no more than any other line.
         """
         if (band, whitened) not in self._envelopes:
-            lines = np.fft.rfft(self.centred)[self.lines(band)]
+            lines = self.spectrum[self.lines(band)]
             size = 1 << (2 * len(lines)).bit_length()
             amplitude = np.abs(np.fft.ifft(np.exp(1j * np.angle(lines)) if whitened else lines, size))
             window, kept = np.hanning(size), PADDING * len(lines)

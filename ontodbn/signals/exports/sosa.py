@@ -4,6 +4,7 @@ import re
 from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
@@ -80,13 +81,18 @@ def long_table(
 
 
 def _first(thing: dict[str, str], *properties: str) -> str:
-    return next((thing[name] for name in properties if name in thing), "")
+    for name in properties:
+        if name in thing:
+            return thing[name]
+    return ""
 
 
+@lru_cache(2**16)
 def _local(iri: str) -> str:
     return re.split("[#/]", iri)[-1] if "://" in iri else iri
 
 
+@lru_cache(1024)
 def _qudt(name: str) -> str:
     """A QUDT unit's name, such as MilliM-PER-SEC, in symbols."""
 

@@ -75,13 +75,13 @@ def white_limits(tags: int, rate: float) -> tuple[float, ...]:
     return limits_for(charts(np.random.default_rng(0).normal(size=(10_000, max(tags, 1))), np.ones(1)), rate)
 
 
-def alarms(residuals: Floats, network: Network, limits: Sequence[float], gaps: Sequence[int] = ()) -> Mask:
-    """Whether each row passes a limit. The charts start afresh after a gap."""
+def alarms(residuals: Floats, network: Network, limits: Sequence[float]) -> Mask:
+    """Whether each of some consecutive rows passes a limit."""
     live = [not tag.constant for tag in network.tags]
     if not any(live) or not len(residuals):
         return np.zeros(len(residuals), bool)
     wander = np.array([tag.wander for tag in network.tags])[live]
-    statistics = np.concatenate([charts(piece, wander) for piece in np.split(residuals[:, live], gaps)])
+    statistics = charts(residuals[:, live], wander)
     return np.asarray((statistics > limits).any(1) & ~np.isnan(residuals).all(1))
 
 

@@ -61,7 +61,7 @@ class Process:
         window = gaussian.windows(values, gaps)
         expected, spread = gaussian.predict(window)
         residuals = gaussian.misses(values, expected, spread)
-        flags = alarms(residuals, self.network, self.limits, gaps)
+        flags = self._alarms(values, gaps, residuals)
         onset, rows = self._fault(flags, residuals)
         inquiry = Inquiry(gaussian, window, expected, spread, rows)
 
@@ -112,14 +112,14 @@ class Process:
             raise ReadingsError(f"The table has none of the process's tags; name its columns like {names[0]}.")
         return self.gaussian.standardised(block)
 
-    def _alarms(self, values: Floats, gaps: list[int]) -> Mask:
-        """Worked out in pieces that fit the processor's cache, each led in by all the rows that the charts recall."""
+    def _alarms(self, values: Floats, gaps: list[int], residuals: Floats | None = None) -> Mask:
+        """The charts start afresh after a gap. They run in pieces that fit the cache, led in by what they recall."""
         flags = np.zeros(len(values), bool)
         for first, last in pairwise([0, *gaps, len(values)]):
             for start in range(first, last, ROWS_AT_ONCE):
                 lead, stop = max(start - RECALL - self.gaussian.lags, first), min(start + ROWS_AT_ONCE, last)
-                residuals = self.gaussian.residuals(values[lead:stop])
-                flags[start:stop] = alarms(residuals, self.network, self.limits)[start - lead :]
+                own = self.gaussian.residuals(values[lead:stop]) if residuals is None else residuals[lead:stop]
+                flags[start:stop] = alarms(own, self.network, self.limits)[start - lead :]
         return flags
 
     def _dead(self, values: Floats, gaps: list[int]) -> Mask:
