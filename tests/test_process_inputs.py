@@ -6,6 +6,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from models import ROOT
 
 import ontodbn
 from ontodbn.formats import process_turtle
@@ -219,3 +220,9 @@ def test_a_quickly_cycling_valve_that_sticks_is_found_without_a_graph():
     stuck = normal[:200].copy()
     stuck.iloc[105:, 1:] = False
     assert ontodbn.learn.process(normal).trace(stuck, "Flow").paths == [["Valve", "Flow"]]
+
+
+def test_learning_and_tracing_report_their_progress():
+    run, learning, tracing = ROOT / "examples/steam-heating/normal.csv", [], []
+    ontodbn.learn.process([run, run], on_progress=learning.append).trace(run, on_progress=tracing.append)
+    assert (learning, tracing) == ([0.5, 1], [1])

@@ -97,12 +97,13 @@ def trace(
     if svg and svg.suffix.lower() != ".svg":
         raise QueryError(f"{svg}: the picture is SVG; end its name in .svg.")
     process = (model := load(*models)).process(name)
-    if not isinstance(process, Process):
-        found = process.trace(readings[0], targets)
-    elif len(targets) > 1:
-        raise QueryError("A process of analog tags is traced to one tag at a time; give one --target.")
-    else:
-        found = process.trace(readings[0], *targets)
+    with showing_progress("Readings") as progress:
+        if not isinstance(process, Process):
+            found = process.trace(readings[0], targets, progress)
+        elif len(targets) > 1:
+            raise QueryError("A process of analog tags is traced to one tag at a time; give one --target.")
+        else:
+            found = process.trace(readings[0], next(iter(targets), None), progress)
     if svg:
         write_file(svg, found.svg().encode(), [], overwrite=True)
     if kb:

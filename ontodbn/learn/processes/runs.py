@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -51,11 +52,15 @@ def process(
     from ontodbn.signals.process.sources import open_table  # Arrow is slow to import
     from ontodbn.signals.process.switching import SwitchProcess
 
+    def report(number: int, share: float) -> None:
+        if on_progress:
+            on_progress((number + share) / len(sources))
+
     def runs() -> Iterator[_Run]:
         for number, source in enumerate(sources):
             with ExitStack() as own:
                 table = (files if number < PEEKED_RUNS else own).enter_context(open_table(source))
-                pieces = _reported(table.pieces(), number, len(sources), on_progress)
+                pieces = table.pieces(partial(report, number))
                 yield _Run(next(pieces), pieces, table.held)
 
     with ExitStack() as files:
@@ -79,12 +84,3 @@ def _blocks(runs: Iterator[tuple[Iterator[Readings], bool]]) -> Iterator[Block]:
         for block in blocks_of(pieces, held, step):
             step = step or block.step
             yield block
-
-
-def _reported(
-    pieces: Iterator[Readings], number: int, count: int, on_progress: Callable[[float], None] | None
-) -> Iterator[Readings]:
-    for piece in pieces:
-        yield piece
-        if on_progress:
-            on_progress((number + piece.progress) / count)

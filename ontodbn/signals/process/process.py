@@ -1,5 +1,6 @@
 """A network put to work on new rows."""
 
+from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -48,9 +49,9 @@ class Process:
         jumps = np.diff(still, axis=0, prepend=False) & still & (np.abs(values) > CLIP)
         return np.asarray(flags | jumps.any(1))[slice(None) if block.rows is None else block.rows]
 
-    def trace(self, frame: Any, target: str | None = None) -> Trace:
+    def trace(self, frame: Any, target: str | None = None, on_progress: Callable[[float], None] | None = None) -> Trace:
         """When the process went wrong, where that began, and by which paths it reached the target."""
-        block, gaussian, names = block_of(frame, self.network.step), self.gaussian, self.network.names
+        block, gaussian, names = block_of(frame, self.network.step, on_progress), self.gaussian, self.network.names
         if target is not None and str(target) not in names:
             raise QueryError(f"The process has no tag {target}; {sentence_end(suggest(target, names))}")
         observed, gaps = self._values(block), block.gaps()

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -58,7 +58,7 @@ class Table:
     wanted: Wanted
     held: bool
 
-    def pieces(self) -> Iterator[Readings]:
+    def pieces(self, on_progress: Callable[[float], None] | None = None) -> Iterator[Readings]:
         """In time order, with tags of numbers as series, and those of words as labels."""
         records = [Record(self.export, self.grid, layout, self.wanted, True) for layout in self.layouts]
         for piece in read_records(self.export.origin, records, self.wanted, False):
@@ -67,6 +67,8 @@ class Table:
                 if len(odd) > max(1, len(series.values) / 100):  # as blanks, they would bend the model unseen
                     raise ReadingsError(f"{piece.origin}: {tag} {odd[0]}; write bare numbers, such as -1.5.")
             yield piece
+            if on_progress:
+                on_progress(piece.progress)
 
     def row_times(self) -> Array | None:
         """The time of each row as it stands in a frame, which the pieces have sorted and merged."""

@@ -1,6 +1,6 @@
 """A process of on/off signals put to work on new logs, with the same results as a Gaussian one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -38,9 +38,11 @@ class SwitchProcess:
         flags = self.network.flags(log)
         return flags if rows is None else flags[log.ticks.searchsorted(rows)]
 
-    def trace(self, frame: Any, target: str | Sequence[str] | None = None) -> Trace:
+    def trace(
+        self, frame: Any, target: str | Sequence[str] | None = None, on_progress: Callable[[float], None] | None = None
+    ) -> Trace:
         """Where the faults behind one tag or several, such as the active alarms, began. Rows are distinct times."""
-        network, log = self.network, self._read(frame)[0]
+        network, log = self.network, self._read(frame, on_progress)[0]
         targets = [] if target is None else [target] if isinstance(target, str) else list(map(str, target))
         known = list(dict.fromkeys([*network.names, *log.tags]))
         strange, targets = [tag for tag in targets if tag not in known], [tag for tag in targets if tag in known]
@@ -71,12 +73,12 @@ class SwitchProcess:
             trends=Trend(*map(np.column_stack, trends)),
         )
 
-    def _read(self, source: Any) -> tuple[Log, Array | None]:
+    def _read(self, source: Any, on_progress: Callable[[float], None] | None = None) -> tuple[Log, Array | None]:
         if isinstance(source, Block):
             log, rows = log_of_block(source, self.network.timed), None
         else:
             with open_table(source) as table:
-                log = read_log(table.pieces())
+                log = read_log(table.pieces(on_progress))
                 rows = table.row_times() if log.timed else None
         spelt = matched(log.tags, self.network.names)
         log = replace(log, tags={spelt[tag]: changes for tag, changes in log.tags.items()})

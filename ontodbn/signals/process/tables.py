@@ -1,6 +1,6 @@
 """Frames, files and change logs as blocks of rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +11,14 @@ from ontodbn.signals.process.logs import OFF, ON, columns
 from ontodbn.signals.series import SECOND, Readings, hold
 
 
-def block_of(source: Any, step: float | None = None) -> Block:
+def block_of(source: Any, step: float | None = None, on_progress: Callable[[float], None] | None = None) -> Block:
     """A whole run. A change log is sampled every `step` seconds, or else as often as its tags are usually logged."""
     if block := plain_block(source):
         return block
     from ontodbn.signals.process.sources import open_table  # Arrow is slow to import
 
     with open_table(source) as table:
-        pieces = list(table.pieces())
+        pieces = list(table.pieces(on_progress))
         first, *_ = blocks = list(blocks_of(pieces, table.held, step))
         block = replace(first, values=np.concatenate([each.values for each in blocks]))
         if first.times is None:
