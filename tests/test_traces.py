@@ -77,6 +77,19 @@ def test_planted_origins_are_found_and_name_their_faults(unit, fault):
         assert " → ".join(finding.trace.paths[0]) in finding.text
 
 
+def test_a_trace_says_which_tags_it_had_no_column_for(unit):
+    frame = pd.read_csv(FOLDER / "strainer.csv")
+    assert not unit.process().trace(frame.rename(columns=str.lower)).missing
+    misspelt = unit.process().trace(frame.rename(columns={"C_Steam": "C Steam"}))
+    assert misspelt.missing == ("C_Steam",) and "The readings lack C_Steam, where a fault" in misspelt.conclusion
+
+
+def test_the_command_drops_no_run_unseen(files, run):
+    runs = "--readings", FOLDER / "strainer.csv", "--readings", FOLDER / "normal.csv"
+    assert "give one --readings" in run("trace", *files, *runs, status=1).output
+    assert "-0%" not in run("trace", *files, *runs[:2]).output
+
+
 def test_normal_running_and_a_dead_root_sensor_raise_nothing(unit):
     assert unit.process().trace(FOLDER / "sensor.csv").sensors == ["A_Trap"]
     readings = simulate(21, minutes=2000)

@@ -68,9 +68,7 @@ def learn_process(
 
 @click.command()
 @options.models
-@click.option(
-    "--readings", metavar="FILE", required=True, callback=lambda _, __, name: [name], help="The run to trace."
-)
+@click.option("--readings", metavar="FILE", required=True, multiple=True, help="The run to trace.")
 @click.option("--target", "targets", metavar="TAG", multiple=True, help="The tag of concern. Repeatable for alarms.")
 @click.option("--process", "name", metavar="NAME", help="The process, where the model has several.")
 @click.option(
@@ -94,6 +92,8 @@ def trace(
 
     MODEL holds what `ontodbn learn process` wrote, or is a linear Gaussian network in JSON.
     """
+    if len(readings) > 1:
+        raise QueryError("A trace is of one run; give one --readings.")
     if svg and svg.suffix.lower() != ".svg":
         raise QueryError(f"{svg}: the picture is SVG; end its name in .svg.")
     process = (model := load(*models)).process(name)
@@ -125,7 +125,7 @@ def _report(found: Trace, top: int) -> Iterator[str]:
     for number, cause in enumerate(causes, 1):
         what = (
             cause.reason
-            or f"departs by {cause.departure:.1f} spreads, with {cause.share:.0%} of {found.target}'s deviation"
+            or f"departs by {cause.departure:.1f} spreads, with {cause.share:z.0%} of {found.target}'s deviation"
         )
         since = "" if cause.onset is None else f"from {found.when(cause.onset)}: "
         yield f"  {number}. {printable(cause.tag):<{width}}  {since}{printable(what)}"

@@ -92,7 +92,7 @@ class Process:
             for tag in np.flatnonzero(dead.any(0)).tolist()
             for stuck, start in [(dead[:, tag], int(dead[:, tag].argmax()))]
         ]
-        means, units = gaussian.means, gaussian.spreads
+        means, units, given = gaussian.means, gaussian.spreads, set(matched(block.tags, names).values())
         return Trace(
             ranking=tuple(sensors + ranking if onset is None or scores.max() < 2 * ABNORMAL else ranking + sensors),
             paths=[[names[tag] for tag in path] for path in paths],
@@ -104,6 +104,7 @@ class Process:
             times=np.arange(len(values), dtype=float) if block.times is None else block.times,
             dated=block.dated,
             flags=flags,
+            missing=tuple(name for name in names if name not in given),
             trends=Trend(block.columns(names), means + expected * units, spread * units),
         )
 

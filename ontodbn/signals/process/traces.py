@@ -14,6 +14,7 @@ from ontodbn.errors import QueryError, sentence_end, suggest
 from ontodbn.signals.process.blocks import Floats, Mask
 from ontodbn.signals.process.drawing import draw
 from ontodbn.signals.process.sketches import sketch
+from ontodbn.wording import listing
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Trace:
     flags: Mask = field(repr=False)
     trends: Trend = field(repr=False)  # a column for each tag
     strangers: tuple[str, ...] = ()  # targets that are no tags, such as another unit's alarms
+    missing: tuple[str, ...] = ()  # the process's tags that the table has no column for
 
     @property
     def causes(self) -> list[str]:
@@ -97,6 +99,8 @@ class Trace:
     def conclusion(self) -> str:
         sentences = [f"The sensor {tag} is stuck, and was left out." for tag in self.sensors]
         sentences += [f"{tag} is no tag of this process, and was not traced." for tag in self.strangers]
+        if self.missing:
+            sentences.append(f"The readings lack {listing(self.missing, 3)}, where a fault would go unseen.")
         first = next((cause for cause in self.ranking if cause.tag not in self.sensors), None)
         if self.onset is None or first is None:
             return " ".join([*sentences, f"The process {'otherwise ' if sentences else ''}ran normally."])
