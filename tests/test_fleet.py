@@ -23,6 +23,7 @@ from ontodbn.diagnosis.diagnoser import Diagnoser, Request
 from ontodbn.diagnosis.monitoring import Monitor
 from ontodbn.fleet import costs, pools, replay, tasks
 from ontodbn.formats import process_turtle
+from ontodbn.signals.series import Readings
 
 PUMPS = """
 @prefix : <https://example.org/fleet#> . @prefix odb: <https://w3id.org/ontodbn#> .
@@ -185,6 +186,25 @@ def test_a_long_replay_moves_to_workers_and_a_short_one_stays(pumps, cut_every, 
     assert "watch" in sent
 
 
+@pytest.mark.parametrize(("watching", "reading", "workers"), [(10, 1, 4), (1, 3, 1), (0.1, 0, 1)])
+def test_workers_start_only_for_work_that_they_can_take_over(watching, reading, workers, monkeypatch):
+    clock = SimpleNamespace(thread=0.0, others=0.0)
+    monkeypatch.setattr(costs, "thread_time", lambda: clock.thread)
+    monkeypatch.setattr(costs, "process_time", lambda: clock.thread + clock.others)
+    monkeypatch.setattr("loky.cpu_count", lambda: 4)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=2**40))
+
+    def work():
+        clock.thread += watching
+        yield None
+
+    meter = costs.Costs(600, 0.01)
+    assert meter.workers_after(Readings("", {}, 1, progress=0.1)) == 1
+    list(meter.watching(work()))
+    clock.others += reading
+    assert meter.workers_after(Readings("", {}, 1, progress=0.2)) == workers
+
+
 def test_bad_readings_are_refused_after_the_changes_before_them(pumps, cut_every, sent, monkeypatch):
     cut_every(100)
     model, frame, seen = ontodbn.load(pumps), history(), []
@@ -201,6 +221,19 @@ def test_bad_readings_are_refused_after_the_changes_before_them(pumps, cut_every
         for each in model.replay(frame, workers=2):
             seen.append(each)
     assert seen == alone(model, frame[:700])
+
+
+def test_findings_that_cannot_occur_stop_a_replay_at_the_same_change_on_workers(write, cut_every, sent):
+    cut_every(100)
+    never = ":Wear odb:hasPriorPr 0 . :High odb:hasPriorPr 0 ."
+    text = re.sub(r"(:(Wear|High) a .*?) ; odb:hasPriorPr [\d.]+", r"\1", PUMPS)
+    model, frame, outcomes = ontodbn.load(write(text + never)), history(), []
+    for workers in (1, 2, 8):
+        seen = []
+        with pytest.raises(ontodbn.OntodbnError, match="In row") as raised:
+            seen.extend(model.replay(frame, workers=workers))
+        outcomes.append((seen, str(raised.value)))
+    assert outcomes[0][0] and outcomes[0] == outcomes[1] == outcomes[2]
 
 
 def stored(path):

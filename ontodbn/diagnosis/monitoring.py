@@ -196,7 +196,7 @@ class Monitor:
 
     def skim(self, sensing: Sensing) -> None:
         """Come to the state that `changes` would leave, with a diagnosis of the last due row alone."""
-        flags, rows = self._due_rows(sensing)
+        flags, rows = self._due_rows(sensing, last=True)
         for row, diagnosis in self.diagnoses(sensing, rows[-1:]):
             self._change(diagnosis, {name: int(each[row]) for name, each in flags.items()})
         self._held |= {name: int(known[-1]) for name, each in flags.items() if len(known := each[each != UNKNOWN])}
@@ -205,7 +205,7 @@ class Monitor:
         variable = self._model.network[name]
         return variable.states.index(variable.normal or "")
 
-    def _due_rows(self, sensing: Sensing) -> tuple[dict[str, Array], list[int]]:
+    def _due_rows(self, sensing: Sensing, last: bool = False) -> tuple[dict[str, Array], list[int]]:
         """Each variable's flags, and the few rows that get a whole diagnosis. The rest are screened in batches."""
         (due, alarmed, blurred, spare), flags = np.zeros((4, sensing.readings.count), bool), {}
         for name in sensing.variables:
@@ -213,6 +213,8 @@ class Monitor:
                 up = alarmed if self._model.normal_slots[self._model.network.index[name]] >= 0 else spare
                 flags[name] = _follow(sensing.flags(name), self._normal(name), self._gaps[name], due, up, blurred)
         watched = np.flatnonzero(alarmed & (due | ~blurred))
+        if last:  # only the last due row is asked for, and a change of flag sets the chances afresh
+            watched = watched[watched >= watched[due[watched]].max(initial=0)]
         size = max(CELLS_PER_BATCH // len(self._model.network.space.owner), 1)
         for start in range(0, len(watched), size):
             rows = watched[start : start + size]

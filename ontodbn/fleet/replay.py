@@ -5,7 +5,6 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from time import thread_time
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -84,30 +83,20 @@ class Replay:
     def _here(self, units: list[Unit], pieces: Iterator[Readings]) -> Generator[Step, None, tuple[int, States]]:
         """Replay to the end, or until workers are worth starting. Returns their number, and where they go on from."""
         monitors, sizes = [unit.monitor(self.request) for unit in units], [len(unit.keys) for unit in units]
-        costs, done = None, 0.0
-
-        def view(change: Change) -> Any:
-            began, viewed = thread_time(), self.view(change)
-            if costs:
-                costs.viewing += thread_time() - began
-            return viewed
-
+        costs, done = Costs(len(self.diagnoser.model.elements), max(sizes, default=1) / (sum(sizes) or 1)), 0.0
+        view = costs.viewing(self.view)
         for piece in pieces:
             share, waiting = (piece.progress - done) / len(units), list[Told]()
             for number, (unit, monitor) in enumerate(zip(units, monitors)):
-                if len(units) == 1:  # there is nothing to merge its changes with
-                    for told in unit.watch(monitor, piece, view):
-                        yield Step([told], done + share * max(told.row, 0) / piece.count)
+                changes = costs.watching(unit.watch(monitor, piece, view))
+                if len(units) == 1:  # there is nothing to merge them with
+                    yield from (Step([told], done + share * max(told.row, 0) / piece.count) for told in changes)
                 else:
-                    waiting += unit.watch(monitor, piece, view)
+                    waiting += changes
                     yield Step([], done + share * number)
             yield Step(in_order(waiting), done := piece.progress)
-            if costs is None:  # the first piece does not count, as it loads the numerical code
-                costs = Costs(done, len(self.diagnoser.model.elements), max(sizes) / sum(sizes))
-            elif self.workers is None:
-                costs.cells += piece.count * len(piece.series)
-                if (workers := costs.workers(done)) > 1:
-                    return workers, {unit.part: unit.pack(monitor) for unit, monitor in zip(units, monitors)}
+            if self.workers is None and (workers := costs.workers_after(piece)) > 1:
+                return workers, {unit.part: unit.pack(monitor) for unit, monitor in zip(units, monitors)}
         return 1, {}
 
     def _pieces(self) -> Iterator[Readings]:
@@ -120,7 +109,8 @@ def _cut(pieces: Iterator[Readings], width: int) -> Iterator[Readings]:
     """Pieces that are short enough for a unit of so many columns."""
     done = 0.0
     for whole in pieces:
-        count = -(-whole.count // max(CELLS_PER_UNIT // width, FEWEST_ROWS))
+        cells = CELLS_PER_UNIT // (1 if whole.progress < 0.75 else 2)  # so that workers finish together
+        count = -(-whole.count // max(cells // width, FEWEST_ROWS))
         edges, shares = np.linspace(0, whole.count, count + 1, dtype=int), np.linspace(done, whole.progress, count + 1)
         for (start, stop), done in zip(pairwise(edges.tolist()), shares[1:].tolist()):
             yield replace(whole.between(start, stop), progress=done)

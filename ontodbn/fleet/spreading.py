@@ -31,7 +31,7 @@ class _Lane:
 
     def start(self, piece: Readings) -> Future[Watched]:
         work = self._last.result().states if self._last else self._states, only(piece, self._units)
-        skimmed = self._pool.submit(self._job.skim, *work) if self._skims else None
+        skimmed = self._pool.submit(self._job.skim, *work) if self._skims and piece.progress < 1 else None
         watched = self._pool.submit(self._job.watch, *work)
         self._last = skimmed or watched
         return watched
