@@ -257,6 +257,18 @@ def test_the_command_prints_and_stores_the_same_with_local_workers(pumps, cut_ev
     assert stored(tmp_path / "one.kb")[0] >= 3
 
 
+def test_a_stored_replay_keeps_to_the_machines_concerned_and_has_the_cases_of_whole_diagnoses(write, tmp_path):
+    model, (focused, whole) = ontodbn.load(write(PUMPS + SUPPLY)), (ontodbn.KnowledgeBase(tmp_path / n) for n in "ab")
+    model.replay(history(), workers=1).store(focused)
+    whole.add(change.diagnosis for change in model.monitor().replay(history()))
+    assert any(each.get("background") for each in focused.diagnoses.latest(limit=-1))
+    one, other = (
+        [(case.asset, case.since, case.cleared_at, case.findings, case.conclusion) for case in kb.cases.find()]
+        for kb in (focused, whole)
+    )
+    assert one == other and len(one) >= 3
+
+
 def test_a_cluster_loses_a_worker_and_no_change(pumps, cut_every, tmp_path):
     distributed = pytest.importorskip("distributed")
     cut_every(50)

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -37,6 +37,12 @@ class Change:
     cleared: list[str]
     lost: dict[str, str]  # each variable that became unknown, with the reason
     regained: list[str]
+    concerns: frozenset[str] = frozenset()  # the variables whose flags changed or are up, and those that were reported
+
+    def focused(self, also: Iterable[str] = ()) -> Diagnosis:
+        """The diagnosis as news of the machines of these variables, for one who has stored every change before it."""
+        model = self.diagnosis.model
+        return self.diagnosis.focused_on(model.machines[model.network.index[name]] for name in (*self.concerns, *also))
 
     @property
     def variables(self) -> set[str]:
@@ -119,6 +125,7 @@ class Monitor:
     def __init__(self, diagnoser: Diagnoser, request: Request, detectors: Sequence[Detector] = ()) -> None:
         self._diagnoser, self._request, self._model = diagnoser, request, diagnoser.model
         self._feed = Feed(detectors) if detectors else diagnoser.feed()
+        self._normals = {each.variable: each.normal for each in self._model.detectors}
         self._flags: dict[str, int] = {}
         self._gaps: dict[str, Array] = defaultdict(lambda: np.array([UNSEEN, 0]))
         self._held: dict[str, int] = {}  # the last flag that was known
@@ -172,9 +179,11 @@ class Monitor:
         return self._flags, sorted(self._verdict or ())
 
     @property
-    def alarms(self) -> list[str]:
-        """The variables whose flags are up."""
-        return [name for name, flag in self._flags.items() if flag not in (UNKNOWN, self._normal(name))]
+    def is_alarmed(self) -> bool:
+        return bool(self._raised(self._flags))
+
+    def _raised(self, flags: dict[str, int]) -> list[str]:
+        return [name for name, flag in flags.items() if flag != UNKNOWN and flag != self._normals[name]]
 
     def copy(self) -> "Monitor":
         """A monitor that goes on from here, and leaves this one as it is."""
@@ -201,17 +210,13 @@ class Monitor:
             self._change(diagnosis, {name: int(each[row]) for name, each in flags.items()})
         self._held |= {name: int(known[-1]) for name, each in flags.items() if len(known := each[each != UNKNOWN])}
 
-    def _normal(self, name: str) -> int:
-        variable = self._model.network[name]
-        return variable.states.index(variable.normal or "")
-
     def _due_rows(self, sensing: Sensing, last: bool = False) -> tuple[dict[str, Array], list[int]]:
         """Each variable's flags, and the few rows that get a whole diagnosis. The rest are screened in batches."""
         (due, alarmed, blurred, spare), flags = np.zeros((4, sensing.readings.count), bool), {}
         for name in sensing.variables:
             if name not in self._request.findings:
                 up = alarmed if self._model.normal_slots[self._model.network.index[name]] >= 0 else spare
-                flags[name] = _follow(sensing.flags(name), self._normal(name), self._gaps[name], due, up, blurred)
+                flags[name] = _follow(sensing.flags(name), self._normals[name], self._gaps[name], due, up, blurred)
         watched = np.flatnonzero(alarmed & (due | ~blurred))
         if last:  # only the last due row is asked for, and a change of flag sets the chances afresh
             watched = watched[watched >= watched[due[watched]].max(initial=0)]
@@ -224,18 +229,19 @@ class Monitor:
 
     def _change(self, diagnosis: Diagnosis, flags: dict[str, int]) -> Change | None:
         changed = [name for name, flag in flags.items() if flag != self._flags.get(name)]
-        moved = [name for name in changed if flags[name] not in (UNKNOWN, self._held.get(name, self._normal(name)))]
+        moved = [name for name in changed if flags[name] not in (UNKNOWN, self._held.get(name, self._normals[name]))]
         unknown = diagnosis.unknown if UNKNOWN in (flags[name] for name in changed) else {}
         change = Change(
             diagnosis,
             {
                 name: self._model.network[name].states[flags[name]]
                 for name in moved
-                if flags[name] != self._normal(name)
+                if flags[name] != self._normals[name]
             },
-            [name for name in moved if flags[name] == self._normal(name)],
+            [name for name in moved if flags[name] == self._normals[name]],
             {name: unknown[name] for name in changed if name in unknown},
             [name for name in changed if self._flags.get(name) == UNKNOWN],
+            frozenset([*changed, *self._raised(flags), *self._request.findings]),
         )
         likely = (incident.best_fault for incident in diagnosis.incidents if incident.fault_probability >= 0.5)
         verdict = {hypothesis.faults for hypothesis in likely if hypothesis}

@@ -151,7 +151,9 @@ class Diagnosis:
     def focused_on(self, machines: Iterable[str] | None) -> "Diagnosis":
         """The same diagnosis, to be stored as news of these machines and those with abnormal findings, or of all."""
         focused, troubled = copy(self), (self.model.machines[node] for node in self._seen.abnormal)
-        focused.focus = None if machines is None else frozenset(self.model.on_machine.keys() & {*machines, *troubled})
+        known = self.model.on_machine.keys()
+        focus = known if machines is None else known & {*machines, *troubled}
+        focused.focus = None if focus == known else frozenset(focus)
         for narrowed in ("foreground", "background", "nearby_faults"):
             vars(focused).pop(narrowed, None)
         return focused

@@ -121,4 +121,4 @@ def _nothing(change: Change) -> None:
 
 
 def _with_entry(view: View, stored_at: str, change: Change) -> tuple[Any, Entry]:
-    return view(change), Entry(change.diagnosis, stored_at)
+    return view(change), Entry(change.focused(), stored_at)

@@ -166,7 +166,7 @@ class _Run:
             self.monitors = [*self.monitors[1 - MOST_MONITORS :], (int(times[-1]), monitor)]
         if sensing and closing:
             self.judged = max(self.judged, self.monitors[-1][0])
-            if self.standing != _digest(monitor.standing) or (conclude and monitor.alarms and told < end):
+            if self.standing != _digest(monitor.standing) or (conclude and monitor.is_alarmed and told < end):
                 for _, diagnosis in monitor.diagnoses(sensing, [sensing.readings.count - 1], self._on_error):
                     self.standing, self.flags = _digest(monitor.standing), monitor.standing[0]
                     yield Change(diagnosis, {}, [], {}, [])
@@ -177,9 +177,7 @@ class _Run:
         self.standing, self.flags = (None, None) if late else (_digest(monitor.standing), flags)
         if late or before is None:
             return change
-        moved, model = [name for name, flag in flags.items() if flag != before.get(name)], change.diagnosis.model
-        machines = {model.machines[model.network.index[name]] for name in (*moved, *monitor.alarms, *change.variables)}
-        return replace(change, diagnosis=change.diagnosis.focused_on(machines))
+        return replace(change, diagnosis=change.focused(name for name in flags if flags[name] != before.get(name)))
 
     def _is_new(self, moment: int, change: Change, monitor: Monitor) -> bool:
         events = [change.raised, change.cleared, list(change.lost), change.regained]
