@@ -35,7 +35,7 @@ HEALTHY = ("none", "no fault", "healthy", "normal", "ok")
 ABNORMAL = dict.fromkeys(("1", "yes", "true"), True) | dict.fromkeys(("0", "no", "false"), False)
 
 
-class _Sheet(NamedTuple):
+class _Opened(NamedTuple):
     table: Readings
     sensing: Sensing | None
     columns: dict[int, str]  # the heading of each variable that has one
@@ -49,7 +49,7 @@ class _Sheet(NamedTuple):
         ]
 
 
-def _open(model: Compiled, sources: "Source | Sequence[Source]", truth: str | None, unnamed: int) -> _Sheet:
+def _open(model: Compiled, sources: "Source | Sequence[Source]", truth: str | None, unnamed: int) -> _Opened:
     """`unnamed` is the mark of a fault that a row does not mention."""
     names, graded = _names(model), _graded(model)
     lists = [truth] if truth else [heading for heading in TRUTH_HEADINGS if heading not in map(str.casefold, names)]
@@ -74,12 +74,12 @@ def _open(model: Compiled, sources: "Source | Sequence[Source]", truth: str | No
                 present = [state != copy.states[copy.normal] for state in labelling.states]
                 marks[:, place[node]] = np.array([*present, UNSEEN])[labelling.classes(copy, table, alone)]
                 used += headings
-    return _Sheet(table, sensing, columns, marks, used)
+    return _Opened(table, sensing, columns, marks, used)
 
 
 def read_known(model: Compiled, sources: "Source | Sequence[Source]", truth: str | None, inspected: bool) -> Cases:
     """Cases to learn from, which need no labels. A fault that a row leaves out is unknown, unless `inspected`."""
-    table, sensing, columns, marks, used = sheet = _open(model, sources, truth, 0 if inspected else UNSEEN)
+    table, sensing, columns, marks, used = opened = _open(model, sources, truth, 0 if inspected else UNSEEN)
     if truth and not used:
         raise TableError(f"{table.origin}: there is no column {truth}; name the one that lists the faults found.")
     if not columns and not used and not sensing:
@@ -87,13 +87,13 @@ def read_known(model: Compiled, sources: "Source | Sequence[Source]", truth: str
     states = {
         node: _decode(table, heading, _states(model, node)) for node, heading in columns.items() if heading != truth
     }
-    notes = [f"Columns not used: {listing(ignored)}."] if (ignored := sheet.ignored(*columns.values())) else []
+    notes = [f"Columns not used: {listing(ignored)}."] if (ignored := opened.ignored(*columns.values())) else []
     return Cases(model, states, marks if used else marks | UNSEEN, np.ones(table.count), sensing, table.origin, notes)
 
 
 def read_cases(model: Compiled, sources: "Source | Sequence[Source]", truth: str | None) -> Cases:
     """Cases to score. Those in which a fault is unknown do not count."""
-    table, sensing, columns, marks, used = sheet = _open(model, sources, truth, 0)
+    table, sensing, columns, marks, used = opened = _open(model, sources, truth, 0)
     if not used:
         raise TableError(
             f"{table.origin}: there is no column {truth or 'of true faults'}; head one 'fault', name one with --truth"
@@ -107,7 +107,7 @@ def read_cases(model: Compiled, sources: "Source | Sequence[Source]", truth: str
     remedy = "write 'none', or each fault's normal state, where all was well"
     if not labelled.any():
         raise TableError(f"{table.origin}: no row is labelled in {listing(used)}; {remedy}.")
-    ignored = sheet.ignored(*seen.values())
+    ignored = opened.ignored(*seen.values())
     notes = {
         f"The true faults are from {listing(used)}.": True,
         f"Columns not used: {listing(ignored)}.": ignored,

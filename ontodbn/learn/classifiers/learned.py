@@ -60,10 +60,10 @@ class Learned:
                 places = {heading: place for place, heading in enumerate(frame.columns.tolist())}
                 rows = frame.to_numpy()[:, [places[heading] for heading in self.inputs]].astype(float)
                 return self._scorer.opinions(np.where(np.isinf(rows), np.nan, rows))
-        from ontodbn.learn.classifiers.table import Sheet
+        from ontodbn.learn.classifiers.columns import Columns
 
-        sheet = Sheet(frame if isinstance(frame, Export) else Export(frame), self.inputs)
-        return self._scorer.opinions(np.array([sheet.read(column)[0] for column in self._examples.columns]).T)
+        table = Columns(frame if isinstance(frame, Export) else Export(frame), self.inputs)
+        return self._scorer.opinions(np.array([table.read(column)[0] for column in self._examples.columns]).T)
 
     def report(self) -> str:
         """What was used and chosen, and how it did in cross-validation."""

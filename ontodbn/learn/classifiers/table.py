@@ -1,21 +1,18 @@
 """Which columns of a labelled table are readings, which only name or date its rows, and how to fold it."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from ontodbn.errors import ReadingsError, sentence_end, suggest
+from ontodbn.errors import ReadingsError
 from ontodbn.jit import Array
+from ontodbn.learn.classifiers.columns import Column, Columns
 from ontodbn.learn.labels import NO_LABEL, label_key
 from ontodbn.signals.exports import Export
-from ontodbn.signals.exports.cells import Cells, as_text, distinct, read_categories, read_numbers
-from ontodbn.signals.exports.grids import open_grid
+from ontodbn.signals.exports.cells import distinct
 from ontodbn.signals.exports.times import Clock, has_clock, has_date
 
 FOLDS = 5
@@ -29,48 +26,6 @@ _TIME = re.compile(
     r"(time ?stamp|date ?time|date|time|ts|epoch|minute|second|day|cycle|sample|step|index|(.* )?row)"
     r"( (utc|s|ms|min|h|no|nr|number|index))?|unnamed \d+|"
 )
-
-
-class Column(NamedTuple):
-    heading: str
-    categories: tuple[str, ...] = ()
-
-
-class Sheet:
-    """Every column of a table whose header has one of some headings."""
-
-    def __init__(self, export: Export, headings: Collection[str]) -> None:
-        self.export, self.origin, wanted = export, export.origin, {each.strip().casefold() for each in headings}
-        with ExitStack() as files:
-            grid = open_grid(export, lambda row: sum(cell.strip().casefold() in wanted for cell in row), (), files)
-            if grid is None:
-                raise ReadingsError(f"{self.origin}: there is no column {next(iter(headings))}; check its heading.")
-            parts = [part(dict.fromkeys(range(len(grid.headings)), False)) for part in grid.parts]
-        if not parts:
-            raise ReadingsError(f"{self.origin}: there is no row of readings; add one below the header.")
-        self.headings = [heading.strip() for heading in grid.headings]
-        self._keys = [heading.casefold() for heading in self.headings]
-        if twice := [key for key, count in Counter(self._keys).items() if key and count > 1]:
-            raise ReadingsError(f"{self.origin}: two columns are headed {twice[0]}; remove or rename one.")
-        self._usual = next((usual for _, usual in parts if usual), None)
-        self._cells = [pa.concat_arrays([as_text(cells[k]) for cells, _ in parts]) for k in range(len(self._keys))]
-
-    def place(self, heading: str) -> int:
-        if (key := heading.strip().casefold()) not in self._keys:
-            raise ReadingsError(
-                f"{self.origin}: there is no column {heading}; {sentence_end(suggest(heading, self.headings))}"
-            )
-        return self._keys.index(key)
-
-    def cells(self, heading: str) -> Cells:
-        return self._cells[self.place(heading)]
-
-    def read(self, column: Column) -> tuple[Array, Array | None]:
-        """The values, and the reasons for any that were rejected."""
-        if column.categories:
-            return read_categories(self.cells(column.heading), column.categories)
-        where = f"{self.origin}: column {column.heading}"
-        return read_numbers(where, self.cells(column.heading), self.export.decimal, self._usual)
 
 
 @dataclass(frozen=True)
@@ -95,19 +50,19 @@ def read_examples(
         raise ReadingsError(
             f"{export.origin}: a classifier takes the numbers as they stand; convert them, and give no unit."
         )
-    sheet = Sheet(export, [label])
-    names, labels, firsts = _labels(sheet, label)
-    rows, origin = np.flatnonzero(labels >= 0), sheet.origin
+    table = Columns(export, [label])
+    names, labels, firsts = _labels(table, label)
+    rows, origin = np.flatnonzero(labels >= 0), table.origin
     timed = export.time_column if (export.time_column or "").casefold() != "none" else None
     given = dict.fromkeys(inputs, "reading") | dict.fromkeys(ignore, "ignored")
     given |= {name: role for name, role in ((run, "run"), (timed, "time"), (label, "label")) if name}
-    stated = {sheet.place(name): role for name, role in given.items()}
+    stated = {table.place(name): role for name, role in given.items()}
     columns, values, left_out = [], [], {}
-    for place, heading in enumerate(sheet.headings):
+    for place, heading in enumerate(table.headings):
         role = stated.get(place)
         if role in (None, "reading"):
-            column, numbers = _read(sheet, heading, rows)
-            role = _role(sheet, column, numbers, labels[rows], rows, role is None)
+            column, numbers = _read(table, heading, rows)
+            role = _role(table, column, numbers, labels[rows], rows, role is None)
             role = "ignored" if inputs and place not in stated and role == "reading" else role
             role = "ignored" if (run and role == "run") or (export.time_column and role == "time") else role
         if role == "reading":
@@ -117,14 +72,14 @@ def read_examples(
             left_out[heading] = role
     if not 0 < len(columns) <= MOST_INPUTS:
         raise ReadingsError(f"{origin}: {len(columns)} columns hold readings; name 1 to {MOST_INPUTS} as the inputs.")
-    named = [distinct(sheet.cells(heading))[1][rows] for heading, role in left_out.items() if role == "run"]
+    named = [distinct(table.cells(heading))[1][rows] for heading, role in left_out.items() if role == "run"]
     runs = np.unique([np.zeros(len(rows)), *named], axis=1, return_inverse=True)[1].ravel()
     if runs.max() >= len(rows) / 2:  # these name rows, not runs
         runs[:] = 0
     clocks = [heading for heading, role in left_out.items() if role == "time" and heading not in ("", "index")]
-    order = _in_order(labels[rows], runs, [_ticks(sheet, heading)[rows] for heading in clocks])
+    order = _in_order(labels[rows], runs, [_ticks(table, heading)[rows] for heading in clocks])
     labels, left_out = labels[rows][order], {name: role for name, role in left_out.items() if name not in ("", "index")}
-    reasons = {column.heading: sheet.read(column)[1] for column in columns}
+    reasons = {column.heading: table.read(column)[1] for column in columns}
     unreadable = {
         name: int(count) for name, why in reasons.items() if why is not None and (count := why[rows].astype(bool).sum())
     }
@@ -141,38 +96,38 @@ def read_examples(
     )
 
 
-def _labels(sheet: Sheet, label: str) -> tuple[list[str], Array, Array]:
+def _labels(table: Columns, label: str) -> tuple[list[str], Array, Array]:
     """The labels in order; each row's number among them, or -1; and the first row of each."""
-    texts, codes = distinct(sheet.cells(label))
+    texts, codes = distinct(table.cells(label))
     keys = list(map(label_key, texts))
     kinds = sorted(set(keys).difference(NO_LABEL), key=lambda key: (isinstance(key, str), key))
     if not 2 <= len(kinds) <= MOST_LABELS:
         raise ReadingsError(
-            f"{sheet.origin}: the column {label} has {len(kinds)} different labels; name one with 2 to {MOST_LABELS}."
+            f"{table.origin}: the column {label} has {len(kinds)} different labels; name one with 2 to {MOST_LABELS}."
         )
     labels = np.array([kinds.index(key) if key in kinds else -1 for key in keys])[codes]
     firsts = np.array([np.argmax(labels == k) for k in range(len(kinds))])
     names = [texts[code] for code in codes[firsts]]
     if (counts := np.bincount(labels[labels >= 0])).min() < 2:
         raise ReadingsError(
-            f"{sheet.origin}: only row {firsts[counts.argmin()] + 1} has the {label} {names[counts.argmin()]!r};"
+            f"{table.origin}: only row {firsts[counts.argmin()] + 1} has the {label} {names[counts.argmin()]!r};"
             " correct it, add more such rows, or leave it blank."
         )
     return names, labels, firsts
 
 
-def _read(sheet: Sheet, heading: str, rows: Array) -> tuple[Column, Array]:
+def _read(table: Columns, heading: str, rows: Array) -> tuple[Column, Array]:
     """As numbers, unless most of its cells hold other text."""
-    values, reasons = sheet.read(column := Column(heading))
+    values, reasons = table.read(column := Column(heading))
     if reasons is not None and reasons[rows].astype(bool).sum() > np.isfinite(values[rows]).sum() / 2:
-        texts, codes = distinct(sheet.cells(heading))
+        texts, codes = distinct(table.cells(heading))
         spelt = {texts[k].casefold(): texts[k] for k in np.unique(codes[rows])[::-1]}
         if categories := tuple(spelt[key] for key in sorted(spelt) if key not in NO_LABEL):
-            values, _ = sheet.read(column := Column(heading, categories))
+            values, _ = table.read(column := Column(heading, categories))
     return column, values[rows]
 
 
-def _role(sheet: Sheet, column: Column, values: Array, labels: Array, rows: Array, guess: bool) -> str:
+def _role(table: Columns, column: Column, values: Array, labels: Array, rows: Array, guess: bool) -> str:
     """What a column is. Only with `guess` may one that could serve as a reading be taken for something else."""
     kinds, steps = np.unique(values[~np.isnan(values)]), np.diff(values)
     words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.heading))).casefold()
@@ -196,18 +151,18 @@ def _role(sheet: Sheet, column: Column, values: Array, labels: Array, rows: Arra
     return "time" if guess and counts else "reading"
 
 
-def _ticks(sheet: Sheet, heading: str) -> Array:
+def _ticks(table: Columns, heading: str) -> Array:
     """Times that cannot be read leave the rows as they stand."""
     with suppress(ReadingsError):
-        values, reasons = sheet.read(Column(heading))
+        values, reasons = table.read(Column(heading))
         if reasons is None:
             return values
-        example = next(filter(None, distinct(cells := sheet.cells(heading))[0]))
-        clock = Clock(sheet.origin, heading, example, sheet.export.date_order, None)
+        example = next(filter(None, distinct(cells := table.cells(heading))[0]))
+        clock = Clock(table.origin, heading, example, table.export.date_order, None)
         clock.survey([cells], 0)
         clock.settle()
         return clock.read([cells])
-    return np.zeros(len(sheet.cells(heading)))
+    return np.zeros(len(table.cells(heading)))
 
 
 def _in_order(labels: Array, runs: Array, clocks: list[Array]) -> Array:
