@@ -27,9 +27,13 @@ def fmea(
     exposure: float | None = None,
     unit: str | None = None,
     base: str = BASE,
+    content: bytes | None = None,
 ) -> Imported:
-    """An FMEA or FMECA sheet as a model. Its items are the types or assets of `models`, or else become assets."""
-    modes, remarks = read_modes(path, columns, sheet)
+    """An FMEA or FMECA sheet as a model. Its items are the types or assets of `models`, or else become assets.
+
+    With `content`, `path` only names the sheet.
+    """
+    modes, remarks = read_modes(path, columns, sheet, content)
     chances = Chances([row for mode in modes for row in mode.rows], mapping, scale, exposure, unit)
     draft = Draft(path, models, base)
     items = Items(draft, item)

@@ -46,8 +46,10 @@ class Mode:
     rows: list[Row] = field(default_factory=list)
 
 
-def read_modes(path: File, columns: Columns | None, sheet_name: str | None) -> tuple[list[Mode], list[str]]:
-    sheet = Sheet(path, ROLES, "mode", columns, sheet_name)
+def read_modes(
+    path: File, columns: Columns | None, sheet_name: str | None, content: bytes | None = None
+) -> tuple[list[Mode], list[str]]:
+    sheet = Sheet(path, ROLES, "mode", columns, sheet_name, content=content)
     _settle_roles(sheet)
     modes: dict[tuple[str, ...], Mode] = {}
     above, rate, left_out = dict.fromkeys(_LEVELS, ""), dict[str, dict[str, str]](), defaultdict(list)

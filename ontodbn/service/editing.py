@@ -1,7 +1,6 @@
 """The files that a changed probability or an FMEA sheet comes to, for `propose`."""
 
 import re
-import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from ontodbn.compiler import Compiled
 from ontodbn.compiler.links import Link
 from ontodbn.compiler.overrides import NUMBERS, naming
 from ontodbn.compiler.terms import Term
-from ontodbn.errors import ConflictError, OntodbnError, TableError
+from ontodbn.errors import ConflictError, OntodbnError
 from ontodbn.ontology import ODB, RDF, RDFS, XSD, Value
 from ontodbn.ontology.syntaxes import read_file
 from ontodbn.ontology.turtle import Description, Object, write_turtle
@@ -74,12 +73,7 @@ def imported_sheet(
     turtle, ontology = f"{Path(name).stem}.fmea.ttl", model.ontology
     earlier = named(ontology, turtle)  # an import of the same sheet, which this one replaces
     fitted = [] if alone else [rebuilt(ontology, {n: c for n, c in ontology.files.items() if n not in earlier})]
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, name)).write_bytes(content)
-        try:
-            imported = fmea(path, *fitted, **options)
-        except OntodbnError as error:
-            raise TableError(str(error).replace(str(path), name)) from None
+    imported = fmea(name, *fitted, content=content, **options)
     return {turtle: imported.turtle.encode()}, [
         re.sub(r"--(?=[a-z])", "the option ", remark) for remark in imported.remarks
     ]
