@@ -10,7 +10,6 @@ from ontodbn.cli import options
 from ontodbn.cli.results import showing_progress
 from ontodbn.errors import QueryError
 from ontodbn.kb import KnowledgeBase
-from ontodbn.learn.discovery.finding import REFINE
 from ontodbn.signals.exports import Export
 from ontodbn.wording import counted, listing, printable
 
@@ -24,7 +23,7 @@ from ontodbn.wording import counted, listing, printable
 @click.option("--ignore", metavar="HEADING", multiple=True, help="A column to leave out. Repeatable.")
 @click.option("--name", metavar="HEADING", help="The column that names the rows.")
 @click.option("--count", metavar="N", type=int, help="The number of modes. By default the data decide.")
-@click.option("--refine/--no-refine", default=REFINE, help="Refine k-means by the Bayesian optimisation algorithm.")
+@click.option("--refine/--no-refine", help="Refine k-means by the Bayesian optimisation algorithm.")
 @click.option("--seed", metavar="N", default=0, help="The search's seed.")
 @click.option("--prefix", metavar="TEXT", default="Mode", help="How the drafts' names start.")
 @click.option("-o", "--output", metavar="FILE", help="Where to write the draft faults.")

@@ -56,8 +56,8 @@ def gather(
     read = set[str]()
     for source in () if tables is None else listed(tables):
         add_table(own := Gathered(), model, source, truth, recorded, inspected)
-        if (content := file_name(source).partition("SHA-256")[2]) in read:
-            gathered.notes.append(f"{file_name(source)} was given twice, and counts once.")
+        if (content := (name := file_name(source)).partition("SHA-256")[2]) in read:
+            gathered.notes.append(f"{name} was given twice, and counts once.")
             continue
         read.update(filter(None, [content]))
         gathered = Gathered(gathered.samples + own.samples, gathered.sources + own.sources, gathered.notes + own.notes)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -16,6 +15,7 @@ from ontodbn.kb import KnowledgeBase
 from ontodbn.kb.case import Case
 from ontodbn.kb.readings import screened, stream
 from ontodbn.learn.discovery.episodes import ABNORMAL, FEWEST_NORMAL, Episodes
+from ontodbn.learn.history import instant
 from ontodbn.ontology import local_name
 from ontodbn.signals.measurements import Measurement
 from ontodbn.signals.series import SECOND, UNITS_OF_TIME
@@ -83,8 +83,7 @@ class _Baselines:
 
     def before(self, measurement: Measurement, case: Case) -> Array:
         """The stored readings that led up to a case, or else those of stored diagnoses that flagged nothing there."""
-        since = datetime.fromisoformat(case.since)
-        end = int(since.replace(tzinfo=since.tzinfo or UTC).timestamp()) * SECOND - 1
+        end = int(instant(case.since)) // SECOND * SECOND - 1
         with self._kb.database.reading() as connection:
             pieces = stream(connection, measurement, self._kb.readings.find([measurement]), end - LOOK_BACK, end)
             values = np.concatenate([[], *(screened(measurement, piece).values for piece in pieces)])

@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 STARTS, MOST_SEARCHED, MOST_ASKED = 100, 10_000, 200
 NARROWEST, WIDEST = np.radians([20, 60])  # the angle around its signature that a mode takes in
-REFINE = False  # benchmarks/modes.py decides
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ def modes(
     normal: "Tables | None" = None,
     *,
     count: int | None = None,
-    refine: bool = REFINE,
+    refine: bool = False,
     seed: int = 0,
     ignore: Collection[str] = (),
     name: str | None = None,
