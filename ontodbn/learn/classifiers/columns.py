@@ -36,7 +36,7 @@ class Columns:
         if twice := [key for key, count in Counter(self._keys).items() if key and count > 1]:
             raise ReadingsError(f"{self.origin}: two columns are headed {twice[0]}; remove or rename one.")
         self._usual = next((usual for _, usual in parts if usual), None)
-        self._cells = [pa.concat_arrays([as_text(cells[k]) for cells, _ in parts]) for k in range(len(self._keys))]
+        self._cells = [_joined([cells[k] for cells, _ in parts]) for k in range(len(self._keys))]
 
     def place(self, heading: str) -> int:
         if (key := heading.strip().casefold()) not in self._keys:
@@ -54,3 +54,9 @@ class Columns:
             return read_categories(self.cells(column.heading), column.categories)
         where = f"{self.origin}: column {column.heading}"
         return read_numbers(where, self.cells(column.heading), self.export.decimal, self._usual)
+
+
+def _joined(parts: list[Cells]) -> Cells:
+    """Numbers stay numbers, which spares writing and parsing them."""
+    typed = all(part.type == pa.float64() for part in parts) or all(part.type == pa.int64() for part in parts)
+    return pa.concat_arrays(parts if typed else list(map(as_text, parts)))

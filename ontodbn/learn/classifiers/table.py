@@ -12,7 +12,7 @@ from ontodbn.jit import Array
 from ontodbn.learn.classifiers.columns import Column, Columns
 from ontodbn.learn.labels import NO_LABEL, label_key
 from ontodbn.signals.exports import Export
-from ontodbn.signals.exports.cells import distinct
+from ontodbn.signals.exports.cells import as_text, distinct
 from ontodbn.signals.exports.times import Clock, has_clock, has_date
 
 FOLDS = 5
@@ -57,17 +57,18 @@ def read_examples(
     given = dict.fromkeys(inputs, "reading") | dict.fromkeys(ignore, "ignored")
     given |= {name: role for name, role in ((run, "run"), (timed, "time"), (label, "label")) if name}
     stated = {table.place(name): role for name, role in given.items()}
-    columns, values, left_out = [], [], {}
+    columns, values, left_out, unreadable = [], [], {}, {}
     for place, heading in enumerate(table.headings):
         role = stated.get(place)
         if role in (None, "reading"):
-            column, numbers = _read(table, heading, rows)
+            column, numbers, rejected = _read(table, heading, rows)
             role = _role(table, column, numbers, labels[rows], rows, role is None)
             role = "ignored" if inputs and place not in stated and role == "reading" else role
             role = "ignored" if (run and role == "run") or (export.time_column and role == "time") else role
         if role == "reading":
             columns.append(column)
             values.append(numbers)
+            unreadable |= {heading: rejected} if rejected else {}
         elif role != "label":
             left_out[heading] = role
     if not 0 < len(columns) <= MOST_INPUTS:
@@ -79,10 +80,6 @@ def read_examples(
     clocks = [heading for heading, role in left_out.items() if role == "time" and heading not in ("", "index")]
     order = _in_order(labels[rows], runs, [_ticks(table, heading)[rows] for heading in clocks])
     labels, left_out = labels[rows][order], {name: role for name, role in left_out.items() if name not in ("", "index")}
-    reasons = {column.heading: table.read(column)[1] for column in columns}
-    unreadable = {
-        name: int(count) for name, why in reasons.items() if why is not None and (count := why[rows].astype(bool).sum())
-    }
     return Examples(
         origin,
         columns,
@@ -116,15 +113,19 @@ def _labels(table: Columns, label: str) -> tuple[list[str], Array, Array]:
     return names, labels, firsts
 
 
-def _read(table: Columns, heading: str, rows: Array) -> tuple[Column, Array]:
-    """As numbers, unless most of its cells hold other text."""
-    values, reasons = table.read(column := Column(heading))
-    if reasons is not None and reasons[rows].astype(bool).sum() > np.isfinite(values[rows]).sum() / 2:
-        texts, codes = distinct(table.cells(heading))
-        spelt = {texts[k].casefold(): texts[k] for k in np.unique(codes[rows])[::-1]}
-        if categories := tuple(spelt[key] for key in sorted(spelt) if key not in NO_LABEL):
-            values, _ = table.read(column := Column(heading, categories))
-    return column, values[rows]
+def _read(table: Columns, heading: str, rows: Array) -> tuple[Column, Array, int]:
+    """As numbers, unless most of its cells hold other text. Also counts the cells that could not be read."""
+
+    def read(column: Column) -> tuple[Column, Array, int]:
+        values, reasons = table.read(column)
+        return column, values[rows], 0 if reasons is None else int(reasons[rows].astype(bool).sum())
+
+    _, values, rejected = as_numbers = read(Column(heading))
+    if rejected <= np.isfinite(values).sum() / 2:
+        return as_numbers
+    texts, codes = distinct(table.cells(heading))
+    spelt = {texts[k].casefold(): texts[k] for k in np.unique(codes[rows])[::-1]}
+    return read(Column(heading, tuple(spelt[key] for key in sorted(spelt) if key not in NO_LABEL)))
 
 
 def _role(table: Columns, column: Column, values: Array, labels: Array, rows: Array, guess: bool) -> str:
@@ -157,7 +158,7 @@ def _ticks(table: Columns, heading: str) -> Array:
         values, reasons = table.read(Column(heading))
         if reasons is None:
             return values
-        example = next(filter(None, distinct(cells := table.cells(heading))[0]))
+        example = next(filter(None, distinct(cells := as_text(table.cells(heading)))[0]))
         clock = Clock(table.origin, heading, example, table.export.date_order, None)
         clock.survey([cells], 0)
         clock.settle()
@@ -179,11 +180,12 @@ def fold(labels: Array, runs: Array) -> Array:
     """
     _, starts = np.unique(runs, return_index=True)
     folds = np.argsort(np.argsort(labels[starts], kind="stable"))[runs] % FOLDS
-    if all(len(set(folds[labels == label])) > 1 for label in set(labels)):
+    own = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    if all(np.ptp(folds[rows]) for rows in own):
         return np.asarray(folds)
-    stretches = np.split(np.arange(len(labels)), np.flatnonzero(np.diff(labels) | np.diff(runs)) + 1)
-    for label in set(labels):
-        own = [rows for rows in stretches if labels[rows[0]] == label]
-        for k, rows in enumerate(own):
-            folds[rows] = (k + (np.arange(len(rows)) * FOLDS // len(rows)) * (len(own) < 2 * FOLDS)) % FOLDS
+    stretches = np.append(0, np.cumsum((np.diff(labels) | np.diff(runs)) != 0))
+    for rows in own:
+        _, firsts, numbers, sizes = np.unique(stretches[rows], True, True, True)
+        cuts = (np.arange(len(rows)) - firsts[numbers]) * FOLDS // sizes[numbers]
+        folds[rows] = (numbers + cuts * (len(sizes) < 2 * FOLDS)) % FOLDS
     return np.asarray(folds)
