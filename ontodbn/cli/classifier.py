@@ -1,11 +1,10 @@
 """ontodbn learn classifier"""
 
-import sys
-
 import click
 
 from ontodbn import learn
 from ontodbn.cli import options
+from ontodbn.cli.results import showing_progress
 from ontodbn.errors import QueryError
 from ontodbn.learn.fitting import Fitted
 from ontodbn.model import load
@@ -45,14 +44,11 @@ def classifier(
     """
     if bare := [pair for pair in states if "=" not in pair]:
         raise QueryError(f"--state {bare[0]} names no state; write LABEL=STATE.")
-
-    def progress(trial: str) -> None:
-        if sys.stderr.isatty():
-            click.echo(f"\r\x1b[K{trial and 'Trying: '}{trial[:70]}", nl=False, err=True)
-
     model, mapped = load(*models) if models else None, dict(pair.rsplit("=", 1) for pair in states)
-    learned = learn.classifier(readings[0], label, inputs=inputs, ignore=ignore, run=run, seed=seed, progress=progress)
-    progress("")
+    with showing_progress("Learning") as progress:
+        learned = learn.classifier(
+            readings[0], label, inputs=inputs, ignore=ignore, run=run, seed=seed, on_progress=progress
+        )
     turtle = learned.to_turtle(model, detects, normal=normal, states=mapped, credit=credit)
     if output:
         Fitted(turtle, {}).save(output)

@@ -134,11 +134,11 @@ def classifier(
     ignore: Sequence[str] = (),
     run: str | None = None,
     seed: int = 0,
-    progress: Callable[[str], None] = lambda _: None,
+    on_progress: Callable[[float], None] = lambda share: None,
 ) -> Learned:
     """Learn to tell the labels in one column from the readings in the others.
 
-    Columns that name runs or give times are found, and serve to hold rows out. `progress` hears of each trial.
+    Columns that name runs or give times are found, and serve to hold rows out.
     """
     from ontodbn.learn.classifiers.table import read_examples  # Arrow is slow to import
 
@@ -150,5 +150,5 @@ def classifier(
     if not any(isinstance(each, str) for each in classes):
         classes = np.array(classes.tolist())
     categories = [len(column.categories) for column in examples.columns]
-    choice = Search(examples.values, examples.labels, categories, examples.folds, seed).choose(progress)
+    choice = Search(examples.values, examples.labels, categories, examples.folds, seed).choose(on_progress)
     return Learned(str(label), examples, classes, choice, seed)

@@ -82,16 +82,16 @@ class Search:
         self._balanced = 1 / (len(own) * np.bincount(self._truth)[self._truth])
         self._training, self._moments = cache(self._fill), cache(self._find_moments)
 
-    def choose(self, progress: Callable[[str], None]) -> Choice:
+    def choose(self, on_progress: Callable[[float], None]) -> Choice:
         trials: dict[tuple[str, Shape], Trial] = {}
-        for stage in (self._structures, self._mixtures, self._ridges):
-            for key in list(stage(sorted(trials.values(), key=lambda trial: trial.loss))):
+        for done, stage in enumerate((self._structures, self._mixtures, self._ridges)):
+            for place, key in enumerate(keys := list(stage(sorted(trials.values(), key=lambda trial: trial.loss))), 1):
                 if key not in trials:
                     trials[key] = self._try(*key)
-                    progress(trials[key].name)
+                on_progress(0.2 * (done + place / len(keys)))
         best, *_ = ranked = sorted(trials.values(), key=lambda trial: trial.loss)
-        progress("neural network")
-        terms, (scores, surprised) = self._transforms[best.transform][0], self._second_look(best)
+        terms = self._transforms[best.transform][0]
+        scores, surprised = self._second_look(best, lambda share: on_progress(0.6 + 0.35 * share))
         power = self._calibrate(scores, np.ones_like(self._priors))
         fusion = self._fuse(best, opinion := softmax(power * scores))
         layers = neural.train(*self._training(best.transform, None), self._seed)
@@ -151,16 +151,17 @@ class Search:
             trials.append(Trial(transform, shape, freedom, power, posteriors, self._loss(posteriors)))
         return min(trials, key=lambda trial: trial.loss)
 
-    def _second_look(self, trial: Trial) -> tuple[Array, Array]:
+    def _second_look(self, trial: Trial, on_progress: Callable[[float], None]) -> tuple[Array, Array]:
         """For the held-out rows: the neural network's scores, and how much each term surprises the Bayesian one."""
         scores, surprised = [], []
-        for fold, held in self._held.items():
+        for done, (fold, held) in enumerate(self._held.items(), 1):
             network = self._network(trial.transform, trial.shape, fold, trial.freedom)
             layers = neural.train(*self._training(trial.transform, fold), self._seed)
             for part in network.parts(len(held)):
                 joints, pulls, without = weigh(network, rows := self._transforms[trial.transform][1][held[part]])
                 scores.append(layers.scores(layers.units(network.completed(rows, pulls, softmax(joints)))))
                 surprised.append(np.where(np.isnan(rows), 0, surprises(joints, without)))
+            on_progress(done / len(self._held))
         return np.concatenate(scores), np.concatenate(surprised)
 
     def _with_limits(self, terms: Terms, surprised: Array) -> Terms:
