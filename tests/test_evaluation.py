@@ -201,7 +201,7 @@ def test_cases_on_a_named_sheet(model, tmp_path):
     with pd.ExcelWriter(path := tmp_path / "cases.xlsx") as book:
         for sheet, count in (("Old", 1), ("New", 3)):
             pd.DataFrame({"Vib": ["present"] * count, "fault": "Bearing"}).to_excel(book, sheet_name=sheet, index=False)
-    with pytest.raises(TableError, match="name one with --sheet"):
+    with pytest.raises(TableError, match="Old and New all hold readings; choose one with --sheet"):
         model(M2).evaluate(path)
     assert model(M2).evaluate(ontodbn.Export(path, sheet="New")).cases == 3
 

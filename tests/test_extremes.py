@@ -108,6 +108,17 @@ def test_raw_readings_are_cut_into_blocks_and_thin_ones_left_out(run, tmp_path, 
     assert "10 blank or bad readings" in result.stderr and "2 blocks" in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("name", "save"), [("oil.csv.gz", pd.DataFrame.to_csv), ("oil.parquet", pd.DataFrame.to_parquet)]
+)
+def test_the_only_column_is_found_in_any_kind_of_table(run, tmp_path, name, save):
+    save(pd.DataFrame({"Year": range(1990, 2020), "Oil": MAXIMA}), tmp_path / name, index=False)
+    found = json.loads(run("learn", "limit", tmp_path / name, "--json").stdout)["methods"]["likelihood"]
+    assert (-found["shape"], found["location"], found["scale"]) == pytest.approx(
+        genextreme.fit(MAXIMA, 0, loc=70, scale=2), abs=1e-3
+    )
+
+
 def test_the_detector_loads_beside_its_model_and_flags_at_the_level(run, write, maxima, tmp_path):
     model = write(M1 + ":Oil a odb:Feature .")
     command = "learn", "limit", maxima, tmp_path, "--detects", "Hot", "--input", "Oil", "--credit", 'The "A" team', "-o"

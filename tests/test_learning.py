@@ -1,6 +1,7 @@
 """Learning numbers and links. Expected values are conjugate closed forms, or come from enumeration."""
 
 import re
+from functools import partial
 from graphlib import TopologicalSorter
 from itertools import product
 
@@ -208,6 +209,19 @@ def test_commands(run, write, tmp_path):
     assert "none of 0" in run("learn", "links", model, "--cases", cases).output
     assert "not an earlier fit" in run("learn", "parameters", model, "--cases", cases, "-o", model, status=1).output
     assert "nothing to learn from" in run("learn", "parameters", model, status=1).output
+
+
+@pytest.mark.parametrize("name", ["cases.csv.gz", "cases.parquet", "cases.jsonl"])
+def test_cases_may_be_in_any_kind_of_table(model, tmp_path, name):
+    cases, path = (
+        pd.DataFrame({"Hot": [True, False, None, False], "fault": ["LowOil", "none", None, "none"]}),
+        tmp_path / name,
+    )
+    {".gz": cases.to_csv, ".parquet": cases.to_parquet, ".jsonl": partial(cases.to_json, orient="records", lines=True)}[
+        path.suffix
+    ](path, index=False)
+    learned = parameters(model(M1), path, recorded="always")
+    assert (learned.estimates["prior of LowOil"].value, learned.notes) == (pytest.approx(2 / 13), [])
 
 
 def test_the_page_offers_what_the_demo_teaches(visitor, demo):

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
@@ -58,9 +59,9 @@ def add_table(
         )
     seen = {node: np.asarray((each < 1).any(1)) for node, each in own.items()}
     abnormal = {node: own[node].max(1) > own[node][:, place] for node, place in normal.items()}
-    symptoms = [node for node in nodes if model.elements[node].kind == "symptom"]
+    symptoms = {node: seen[node] for node in nodes if model.elements[node].kind == "symptom"}
 
-    def rates(among: dict[int, Array | bool]) -> tuple[Array, float]:
+    def rates(among: Mapping[int, Array | bool]) -> tuple[Array, float]:
         """Which cases have one of these abnormal, and about how often the model expects that."""
         shown, quiet = np.zeros(len(weights), bool), np.ones(len(weights))
         for node, looked in among.items():
@@ -72,7 +73,7 @@ def add_table(
     if not filled.any():
         raise TableError(f"{cases.origin}: no row holds a finding or a fault; fill some in.")
     machines = {model.machines[node] for node in nodes}
-    alarmed, alarm_rate = rates({node: seen[node] for node in symptoms})
+    alarmed, alarm_rate = rates(symptoms)
     faulty, fault_rate = rates(dict.fromkeys((node for node in model.faults if model.machines[node] in machines), True))
     on_alarm, told = _too_many(alarmed, alarm_rate), recorded != "auto"
     if not told:
@@ -102,7 +103,7 @@ def add_table(
                 [model.elements[node].name for node in part],
                 np.hstack([own[node][rows] for node in part]),
                 np.ones(rows.sum()),
-                np.column_stack([seen[node][rows] & (node in alarms) for node in part]) if on_alarm else None,
+                np.column_stack([seen[node][rows] & (node in symptoms) for node in part]) if on_alarm else None,
                 [model.elements[node].name for node in given],
                 recorded == "repairs",
             )

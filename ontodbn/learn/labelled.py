@@ -3,8 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -17,17 +15,11 @@ from ontodbn.jit import Array
 from ontodbn.learn.cases import UNSEEN, Cases
 from ontodbn.learn.labels import NO_LABEL, Labelling, read_labelling
 from ontodbn.signals.detectors import Detector
-from ontodbn.signals.exports import Export
-from ontodbn.signals.feeds import Feed
 from ontodbn.signals.recordings import listed
 from ontodbn.signals.series import Readings
-from ontodbn.tables import read_table
 from ontodbn.wording import counted, listing
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from ontodbn.signals.exports.layouts import Wanted
     from ontodbn.signals.reader import Source
 
 TRUTH_HEADINGS = ("fault", "faults", "true fault", "true faults", "true_fault", "true_faults")
@@ -43,18 +35,18 @@ class _Opened(NamedTuple):
     used: list[str]  # the headings that gave the marks
 
     def ignored(self, *used: str) -> list[str]:
-        return [
-            *filter(None, self.table.unused),
-            *(each for each in self.table.labels if each not in (*self.used, *used)),
-        ]
+        read = {*self.used, *used}
+        return [*filter(None, self.table.unused), *(each for each in self.table.labels if each not in read)]
 
 
 def _open(model: Compiled, sources: "Source | Sequence[Source]", truth: str | None, unnamed: int) -> _Opened:
     """`unnamed` is the mark of a fault that a row does not mention."""
+    from ontodbn.learn.case_rows import read_rows  # Arrow is slow to import
+
     names, graded = _names(model), _graded(model)
     lists = [truth] if truth else [heading for heading in TRUTH_HEADINGS if heading not in map(str.casefold, names)]
     grades = [column for _, labelling, copy, _ in graded for column in labelling.columns(copy)]
-    table, sensing = _read(model, listed(sources), [*names, *lists, *grades])
+    table, sensing = read_rows(model, listed(sources), [*names, *lists, *grades])
     columns: dict[int, str] = {}
     for heading in filter(names.__contains__, table.labels):
         if columns.setdefault(names[heading], heading) != heading:
@@ -145,72 +137,17 @@ def _graded(model: Compiled) -> list[tuple[int, Labelling, Detector, bool]]:
     return graded
 
 
-def _read(model: Compiled, sources: "list[Source]", headings: Sequence[str]) -> tuple[Readings, Sensing | None]:
-    """Readings follow a timeline. Rows of findings do not: two cases may share a date."""
-    import pandas as pd
-
-    from ontodbn.signals.exports.layouts import Wanted
-
-    measurements = [measurement for detector in model.detectors for measurement in detector.measurements]
-    tags = Wanted(measurements, [])
-    wanted = Wanted(measurements, [heading for heading in headings if not tags.match(heading)[0]])
-    plain = [each.source if isinstance(each, Export) else each for each in sources]
-    origin = listing([str(each) if isinstance(each, str | PathLike) else "The cases" for each in plain])
-    frames = []
-    for source in sources:
-        if (frame := _findings(source, wanted)) is None:
-            feed = Feed(model.detectors)
-            [stretch] = feed.read(sources, wanted.labels, whole=True)
-            return stretch.readings, Sensing(stretch, feed.detectors)
-        frame.columns = [wanted.match(str(heading))[0] or str(heading) for heading in frame.columns]
-        if twice := [heading for heading in frame.columns[frame.columns.duplicated()] if wanted.match(heading)[0]]:
-            raise TableError(f"{origin}: two columns hold {twice[0]}; remove or rename one.")
-        frames.append(frame.loc[:, ~frame.columns.duplicated()])
-    if not sum(map(len, frames)):
-        raise TableError(f"{origin or 'The cases'}: there is no case; add a row below the header.")
-    joined = pd.concat(frames).astype("string").fillna("")
-    labels = {name: joined[name].to_numpy(object) for name in joined.columns if wanted.match(name)[0]}
-    unused = tuple(heading for heading in joined.columns if heading not in labels)
-    return Readings(origin, {}, len(joined), labels=labels, unused=unused), None
-
-
-def _findings(source: Any, wanted: "Wanted") -> "pd.DataFrame | None":
-    """A plain table without readings, or None for what the reader of readings must see."""
-    import pandas as pd
-
-    def has_readings(headings: list[str]) -> bool:
-        return any(wanted.match(each)[0] in wanted.units for each in headings) or wanted.is_long(headings)
-
-    source, sheet = (source.source, source.sheet) if isinstance(source, Export) else (source, None)
-    try:
-        if not isinstance(source, str | PathLike):
-            frame = pd.DataFrame(source)
-            return None if wanted.units and has_readings(list(map(str, frame.columns))) else frame
-        if (table := read_table(Path(source), wanted.score, sheet)) is None:
-            raise TableError(f"{source}: no column is one that the model knows; head them by its variables' names.")
-    except (TableError, ValueError, TypeError) as error:
-        if wanted.units:
-            return None
-        unusable = TableError("The cases are no table; give a file, a DataFrame or a dict of columns.")
-        raise error if isinstance(error, TableError) else unusable from None
-    if wanted.units and has_readings(table.headings):
-        return None
-    if table.other_sheets:
-        sheets = listing([table.sheet, *table.other_sheets])
-        raise TableError(f"{source}: the sheets {sheets} all hold cases; name one with --sheet.")
-    return pd.DataFrame([cells for _, cells in table.rows()], columns=table.headings)
-
-
 def _decode(table: Readings, heading: str, meaning: Callable[[str], Any]) -> Array:
     """What each cell of a column means. Each distinct text is read once."""
-    texts, first, rows = np.unique(table.labels[heading], return_index=True, return_inverse=True)
-    meanings = []
-    for text, row in zip(texts, first):
+    texts, meanings = table.labels[heading].tolist(), []
+    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+    for text in places:
         try:
             meanings.append(meaning(text.strip()))
         except QueryError as error:
+            row = texts.index(text)
             raise TableError(f"{table.origin}: {table.time(row) or f'case {row + 1}'}, {heading}: {error}") from None
-    return np.asarray(np.array(meanings, np.int16)[rows])
+    return np.asarray(np.array(meanings, np.int16)[np.fromiter(map(places.get, texts), int, len(texts))])
 
 
 def _normal(model: Compiled, node: int) -> int:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,8 +11,8 @@ from pyoxigraph import NamedNode
 from ontodbn.compiler import Compiled
 from ontodbn.errors import QueryError, ReadingsError, sentence_end, suggest
 from ontodbn.jit import Array
+from ontodbn.learn.headings import measurement, preview
 from ontodbn.signals.exports import Export
-from ontodbn.signals.measurements import Measurement
 from ontodbn.signals.series import Readings
 from ontodbn.wording import counted, listing, printable
 
@@ -91,15 +90,12 @@ def _exports(source: "Tables") -> list[Export]:
 
 def _columns(export: Export, ignore: Collection[str]) -> list[str]:
     """Those that hold numbers, and neither date nor count the rows."""
-    from ontodbn.signals.exports import grids, layouts  # pandas is slow to import
+    from ontodbn.signals.exports import layouts  # Arrow is slow to import
 
-    with ExitStack() as files:
-        grid = grids.open_grid(export, lambda row: sum(bool(re.match(r"\s*[^\W\d]", c)) for c in row), [], files)
-        if grid is None:
-            raise ReadingsError(f"{export.origin}: the table has no header; put each column's name above it.")
-        if (anything := layouts.Wanted([], [])).is_long(grid.headings):
-            raise ReadingsError(f"{export.origin}: the table has a row for each tag; give each tag a column.")
-        untimed = layouts.unknown_headings(grid, anything)
+    grid, anything = preview(export), layouts.Wanted([], [])
+    if anything.is_long(grid.headings):
+        raise ReadingsError(f"{export.origin}: the table has a row for each tag; give each tag a column.")
+    untimed = layouts.unknown_headings(grid, anything)
     known = {each.strip().casefold() for heading in grid.headings for each in (heading, layouts.without_unit(heading))}
     if unknown := [each for each in ignore if each.strip().casefold() not in known]:
         remedy = sentence_end(suggest(unknown[0], grid.headings))
@@ -136,10 +132,7 @@ class _Rows(NamedTuple):
 def _readings(exports: list[Export], units: Mapping[str, str], name: str | None) -> Readings:
     from ontodbn.signals.reader import read_readings
 
-    wanted = [
-        Measurement(name=each, label=each, unit=unit, key=each, headings=(each,), machine="", term="", asset=None)
-        for each, unit in units.items()
-    ]
+    wanted = [measurement(column, unit) for column, unit in units.items()]
     # Read by time, two episodes of one day would become one.
     rows = [replace(each, time_column=each.time_column or "none") for each in exports]
     [readings] = read_readings(rows, wanted, [name] if name else [], True)

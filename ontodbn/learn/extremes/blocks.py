@@ -1,23 +1,21 @@
 """Block maxima from a file: a column of them, or raw readings cut into blocks."""
 
 import re
-from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ontodbn.errors import QueryError, ReadingsError
 from ontodbn.jit import Array
+from ontodbn.learn.headings import measurement, preview
 from ontodbn.signals.exports import Export
-from ontodbn.signals.measurements import Measurement
 from ontodbn.signals.series import UNITS_OF_TIME, Readings
-from ontodbn.tables import read_table
 from ontodbn.wording import counted, listing, printable
 
 CALENDAR = {"year": "Y", "month": "M", "day": "D", "hour": "h"}
 FULL_ENOUGH = 0.8  # of the median block's good readings; a block with fewer may have missed its extreme
 _COUNTS_ROWS = re.compile(r"(water.?)?year|month|week|day|block|date|time|date.?time|timestamp", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+.,\deE]*\d")
 
 
 class Blocks(NamedTuple):
@@ -28,14 +26,10 @@ class Blocks(NamedTuple):
 
 def read_blocks(export: Export, column: str | None, block: str | None, lower: bool, unit: str = "") -> Blocks:
     """Without a `block` length, each row is one block's extreme."""
-    from ontodbn.signals.reader import read_readings  # pandas is slow to import
+    from ontodbn.signals.reader import read_readings  # Arrow is slow to import
 
-    path = Path(str(export.source))
-    column = column or _only_column(path, export.sheet)
-    wanted = Measurement(
-        name=column, label=column, unit=unit, key=column, headings=(column,), machine="", term="", asset=None
-    )
-    [readings] = read_readings(export, [wanted], (), True)
+    path, column = export.origin, column or _only_column(export)
+    [readings] = read_readings(export, [measurement(column, unit)], (), True)
     series = readings.series[column]
     good = ~np.isnan(series.values)
     if not block and series.rejected:
@@ -62,24 +56,17 @@ def _ends_in_total(values: Array) -> bool:
     )
 
 
-def _is_heading(cell: str) -> bool:
-    return bool(re.match(r"\s*[^\W\d]", cell))
-
-
-def _only_column(path: Path, sheet: str | None) -> str:
+def _only_column(export: Export) -> str:
     """The one column of numbers that does not just date the rows."""
-    table = read_table(path, lambda cells: sum(map(_is_heading, cells)), sheet)
-    if table is None:
-        raise ReadingsError(f"{path}: the table has no header; put the column's name above its values.")
-    first = [cells for _, cells in islice(table.rows(), 100)]
+    grid = preview(export)
     names = [
         name
-        for k, name in enumerate(map(str.strip, table.headings))
-        if name and not _COUNTS_ROWS.fullmatch(name) and any(re.fullmatch(r"[-+.,\deE]*\d", row[k]) for row in first)
+        for k, name in enumerate(map(str.strip, grid.headings))
+        if name and not _COUNTS_ROWS.fullmatch(name) and any(_NUMBER.fullmatch(row[k]) for row in grid.sample)
     ]
     if len(names) != 1:
-        found = listing([printable(name) for name in table.headings if name], 12)
-        raise ReadingsError(f"{path}: the columns are {found}; use --column to name one with numbers.")
+        found = listing([printable(name) for name in grid.headings if name], 12)
+        raise ReadingsError(f"{export.origin}: the columns are {found}; use --column to name one with numbers.")
     return names[0]
 
 
