@@ -14,6 +14,11 @@ from scipy import optimize, stats
 import ontodbn
 from ontodbn.kb.orders import WorkOrder
 from ontodbn.learn import links, parameters
+from ontodbn.learn.em import Fit
+from ontodbn.learn.gathering import gather
+from ontodbn.learn.numbers import Numbers
+from ontodbn.learn.samples import batches
+from ontodbn.learn.screening import STRENGTHS, screen
 
 A, P = "absent", "present"
 PUMPS = (
@@ -193,6 +198,24 @@ def test_a_missing_link_is_found_and_no_other(model, beside, on_alarm):
     assert (after := beside(learned)).network["Hum"].parents == ("Pitch",)
     assert links(after, cases).turtle == learned.turtle
     assert parameters(after, cases, held_out=False).estimates["strength of Pitch -> Hum"].weight == 2
+
+
+def test_a_screened_gain_is_that_of_adding_the_link(model):
+    text = M2 + ':Hum a odb:Symptom ; odb:states "warn, ok, alarm" ; odb:normalState "ok" ;'
+    text += ' odb:hasPriorDistribution "0.1, 0.8, 0.1" .\n' + link("Bearing", "Hum", 0.4, effectState='"warn"')
+    cases = draw(model(text + link("Pitch", "Hum", 0.5, effectState='"alarm"')), 60)
+    cases = cases.mask(np.random.default_rng(0).random(cases.shape) < 0.3)
+
+    def log_likelihood(added):
+        network = model(text + added).network
+        return sum(network.log_evidence({k: v for k, v in row.items() if v == v}) for row in cases.to_dict("records"))
+
+    numbers = Numbers(model(text).compiled)
+    every = batches(numbers, gather(numbers.model, cases, print, recorded="always").samples)
+    gains = {each.names[:3]: gain for each, gain in screen(numbers, every, Fit(numbers.expert, None, 0, True)).items()}
+    for state in ("warn", "alarm"):
+        best = max(log_likelihood(link("Pitch", "Hum", each, effectState=f'"{state}"')) for each in STRENGTHS)
+        assert gains["Pitch", "Hum", state] == pytest.approx(best - log_likelihood(""))
 
 
 def test_links_do_not_cross_between_machines(model):

@@ -1,19 +1,14 @@
 """Suggest links that the cases call for and the model lacks."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from pyoxigraph import NamedNode
 
-from ontodbn.bayes import NoisyMax
-from ontodbn.bayes.structure import reach
 from ontodbn.compiler import Compiled
 from ontodbn.compiler.links import Link
-from ontodbn.compiler.overrides import naming
-from ontodbn.compiler.terms import Term
 from ontodbn.errors import ModelError
 from ontodbn.jit import Array
 from ontodbn.learn.em import Fit, maximise, worth
@@ -22,21 +17,16 @@ from ontodbn.learn.gathering import Data, Tables, gather
 from ontodbn.learn.numbers import Numbers, expert_model
 from ontodbn.learn.revisions import COLUMNS, Estimate, checked, estimates, impossible, provenance, rounded
 from ontodbn.learn.samples import Batch, Sample, batches
+from ontodbn.learn.screening import Candidate, counts, screen
 from ontodbn.notebook import Rows, html
-from ontodbn.ontology import ODB, RDF, RDFS
-from ontodbn.ontology.turtle import Description, cells, write_turtle
+from ontodbn.ontology import ODB, RDFS
+from ontodbn.ontology.turtle import cells, write_turtle
 from ontodbn.wording import counted, percent
 
 HEADING = "Written by `ontodbn learn links`. Learning again replaces this file, so move the links that you accept."
 ONTOLOGY, TRIAL = NamedNode("urn:ontodbn:learned:links"), "<suggested links>.ttl"
 FALSE_ALARMS = 0.05  # the chance of any suggestion when no link is missing
-STRENGTHS = np.geomspace(0.005, 0.99, 24)
 MOST_TRIALS = 40
-CAUSES = {
-    "symptom": ("fault", "condition"),
-    "fault": ("fault", "condition"),
-    "variable": ("fault", "condition", "variable"),
-}
 
 
 @dataclass(frozen=True)
@@ -77,21 +67,6 @@ class Links(Fitted):
         return html(headline, *self.sources, *self.notes, Rows(["Cause", "Effect", "Strength", "Evidence"], rows))
 
 
-class _Candidate(NamedTuple):
-    cause: Term
-    effect: Term
-    state: str
-    cause_state: str | None  # for a cause that has no normal state
-
-    def facts(self, strength: float) -> Description:
-        link = Link(self.cause, self.effect, None, None, self.cause_state, self.state, None, self.cause.source)
-        return [(RDF.type, ODB.Link), *naming(link), (ODB.hasCondPr, strength), (ODB.basis, ODB.Learned)]
-
-    @property
-    def names(self) -> tuple[str, str, str, str | None]:
-        return self.cause.name, self.effect.name, self.state, self.cause_state
-
-
 class _Trial(NamedTuple):
     numbers: Numbers
     batches: list[Batch]
@@ -130,13 +105,14 @@ def links(
     progress, base = on_progress or (lambda share: None), expert_model(model.compiled, ONTOLOGY)
     gathered = gather(base, cases, lambda share: progress(0.3 * share), **data)
     current = _Trial.of(base, gathered.samples, checked(weight))
-    notes, screened = gathered.notes + impossible(current.batches), _screen(current)
+    notes = gathered.notes + impossible(current.batches)
+    screened = screen(*current, on_progress=lambda share: progress(0.3 + 0.3 * share))
     # A one-sided likelihood-ratio test, with Bonferroni's correction for the number of candidates.
     tried, needed = len(screened), ndtri(FALSE_ALARMS / max(len(screened), 1)) ** 2 / 2
-    accepted, done = list[tuple[_Candidate, float, Array]](), set[object]()
+    accepted, done = list[tuple[Candidate, float, Array]](), set[object]()
     for number in range(MOST_TRIALS):
-        progress(0.3 + 0.7 * number / (number + 3))
-        gains = {each: sums[3:].max() for each, sums in screened.items() if each.names not in done}
+        progress(0.6 + 0.4 * number / (number + 3))
+        gains = {each: gain for each, gain in screened.items() if each.names not in done}
         if not gains or gains[best := max(gains, key=gains.__getitem__)] < needed / 2:
             break
         done.add(best.names)
@@ -150,9 +126,9 @@ def links(
             continue
         ruled_out = [sum(batch.impossible for batch in each.batches) for each in (trial, current)]
         if (gain := trial.score - current.score) > needed and ruled_out[0] == ruled_out[1]:
-            accepted.append((best, gain, screened[best][:3]))
+            accepted.append((best, gain, counts(*current, best)))
             promising = {each.effect.name for each, gain in gains.items() if gain > needed / 4 and each is not best}
-            current, screened = trial, _screen(trial, promising)
+            current, screened = trial, screen(*trial, promising)
     else:
         notes.append(
             f"Stopped after trying {MOST_TRIALS} links; move those that you accept to the model, and learn again."
@@ -166,13 +142,13 @@ def links(
         if isinstance(link, Link) and statement.file == TRIAL
     }
     suggestions, things = [], []
-    for candidate, gain, counts in sorted(accepted, key=lambda each: -each[1]):
+    for candidate, gain, seen in sorted(accepted, key=lambda each: -each[1]):
         cause, effect, state, cause_state = candidate.names
         named = (
             f"{cause} {cause_state or ''}".strip(),
             f"{effect} {state}" if len(candidate.effect.states) > 2 else effect,
         )
-        suggestions.append(new := Suggestion(*named, strengths[cause, effect, state], gain, *counts.tolist()))
+        suggestions.append(new := Suggestion(*named, strengths[cause, effect, state], gain, *seen.tolist()))
         evidence = [
             (RDFS.comment, new.evidence),
             (ODB.hasEstimates, cells([COLUMNS, new.strength.cells()], aligned=True)),
@@ -188,70 +164,3 @@ def links(
         gathered.sources,
         notes,
     )
-
-
-def _screen(trial: _Trial, effects: set[str] | None = None) -> dict[_Candidate, Array]:
-    """Per candidate: a suggestion's three counts, and its gain at each of STRENGTHS while all else stays."""
-    sums: dict[_Candidate, Array] = defaultdict(lambda: np.zeros(3 + len(STRENGTHS)))
-    for batch in trial.batches:
-        for place, element in enumerate(batch.elements):
-            if effects is None or element.term.name in effects:
-                for candidate, own in _screen_effect(trial, batch, place):
-                    sums[candidate] += own
-    return dict(sums)
-
-
-def _screen_effect(trial: _Trial, batch: Batch, place: int) -> Iterator[tuple[_Candidate, Array]]:
-    """With a link of strength s, a case's probability is 1 + s u times what it was. This finds each u."""
-    model, span, effect = trial.numbers.model, slice(*batch.starts[place : place + 2]), batch.elements[place]
-    rows, gate = (batch.weights[:, span] < 1).any(1), model.network.variables[batch.nodes[place]].distribution
-    if not rows.any() or not (batch.counted & trial.numbers.marked({batch.nodes[place]})).any():
-        return
-    if not (causes := list(_allowed(model, batch, place))):
-        return
-    weights, shares, term = batch.weights[rows], batch.shares.sum(0)[rows], effect.term
-    seen, severity = (
-        weights[:, span].copy(),
-        gate.severity
-        if isinstance(gate, NoisyMax)
-        else [term.states.index(each) for each in (term.normal or "", *term.abnormal)],
-    )
-    joints = []  # per state of the effect: its probability together with each other state, given the other findings
-    weights[:, span] = 1
-    chances = (marginals := batch.posteriors(trial.fit.values, weights))[:, span]
-    for state in severity[:-1]:
-        weights[:, span] = np.arange(len(severity)) == state
-        possible, joint = chances[:, state] > 0, np.zeros(weights.shape)
-        if possible.any():
-            joint[possible] = chances[possible, state, None] * batch.posteriors(trial.fit.values, weights[possible])
-        joints.append(joint)
-    joints.append(np.maximum(marginals - sum(joints), 0))
-    total, seen = np.maximum((chances * seen).sum(1), 1e-300), seen[:, severity]
-    for other, cause_state in causes:
-        cause = batch.elements[other].term
-        acting = [
-            batch.starts[other] + cause.states.index(each)
-            for each in ([cause_state] if cause_state else cause.abnormal)
-        ]
-        joint = np.column_stack([each[:, acting].sum(1) for each in joints])
-        present = joint * seen / total[:, None]
-        for rank in range(1, len(severity)):
-            slopes = (joint[:, :rank] * (seen[:, [rank]] - seen[:, :rank])).sum(1) / total
-            alone = joint[:, rank] / np.maximum(joint.sum(1), 1e-300)
-            counts = shares @ np.column_stack([present.sum(1), present[:, rank], present.sum(1) * alone])
-            gains = shares @ np.log1p(np.outer(np.maximum(slopes, -1), STRENGTHS))
-            yield _Candidate(cause, term, term.states[severity[rank]], cause_state), np.append(counts, gains)
-
-
-def _allowed(model: Compiled, batch: Batch, place: int) -> Iterator[tuple[int, str | None]]:
-    """The causes that a plain link would join to this variable, with no cycle, into a gate that takes one more."""
-    effect, node = batch.elements[place], batch.nodes[place]
-    takes_more = isinstance(model.network.variables[node].distribution, NoisyMax) or not effect.causes
-    if not takes_more or effect.numbers.predicate == ODB.hasTable or effect.term.normal is None:
-        return
-    linked, below = {cause.link.cause for cause in effect.causes}, reach(model.network.children, [node])
-    for other, cause in enumerate(batch.elements):
-        if cause.kind in CAUSES.get(effect.kind, ()) and cause.term not in linked and batch.nodes[other] not in below:
-            pairs = model.plant.pairs(cause.term.assets, effect.term.assets, None, None)
-            if (cause.asset, effect.asset) in pairs:
-                yield from ((other, state) for state in ([None] if cause.term.normal else cause.term.states))
