@@ -24,8 +24,13 @@ def log_likelihood(parameters: Array, values: Array, counts: Array) -> Array:
     """ln p of values that occur `counts` times; −∞ when one is out of reach, or the shape is out of bounds."""
     location, log_scale, shape = _unpack(parameters)
     with np.errstate(all="ignore"):
-        reduced = np.log1p((values - location) * (shape / np.exp(log_scale))) / shape
-        total = -np.einsum("...v,v", log_scale + (1 + shape) * reduced + np.exp(-reduced), counts)
+        # All in one array: for a long record, fresh memory at each step costs more than the arithmetic.
+        work = values - location
+        work *= shape / np.exp(log_scale)
+        np.log1p(work, out=work)
+        work *= -1 / shape
+        total = (1 + shape[..., 0]) * np.einsum("...v,v", work, counts) - log_scale[..., 0] * counts.sum()
+        total -= np.einsum("...v,v", np.exp(work, out=work), counts)  # BLAS would start threads for this
     return np.where(np.isfinite(total) & (np.abs(shape[..., 0]) < WIDEST_SHAPE), total, -np.inf)
 
 
