@@ -64,7 +64,8 @@ def gather(
     cases = []
     if kb is not None:
         kb = kb if isinstance(kb, KnowledgeBase) else KnowledgeBase(kb)
-        cases, orders = kb.cases.find("all", order="newest"), [*kb.orders.all(), *orders]
-        add_history(gathered, model, kb, cases, period, running, on_progress)
+        with kb.database.reading():
+            cases, orders = kb.cases.find("all", order="newest"), [*kb.orders.all(), *orders]
+            add_history(gathered, model, kb, cases, period, running, on_progress)
     add_repairs(gathered, model, orders, cases, running, period)
     return gathered

@@ -75,7 +75,7 @@ def _figures(batch: Batch, values: Array, rows: Array) -> Array:
     found = is_fault & (np.add.reduceat(weights * batch.normal, batch.starts[:-1], 1) == 0)
     findings = np.where(is_fault[batch.owner], 1, weights)
     figures, faulty = np.zeros((4, len(weights))), found.any(1) & (findings < 1).any(1)
-    figures[0] = batch.logs(values)[rows]
+    figures[0] = batch.logs(values, rows)
     if faulty.any():
         chances, found = batch.abnormal(batch.posteriors(values, findings[faulty])) * is_fault, found[faulty]
         first = found[np.arange(len(found)), chances.argmax(1)]

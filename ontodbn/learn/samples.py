@@ -102,16 +102,18 @@ class Batch:
         alarm = np.maximum(-np.expm1(self._logs(values, self._quiet[0])[self._quiet[1]] - logs), 1e-12)
         return logs + np.log(alarm), 1 / alarm - 1
 
-    def logs(self, values: Array) -> Array:
-        return np.asarray(self._logs(values, self.weights) - self._selection(values)[0])
+    def logs(self, values: Array, rows: Array) -> Array:
+        return np.asarray(self._logs(values, self.weights[rows]) - self._selection(values)[0][rows])
 
     def expect(self, values: Array, shares: Array) -> tuple[float, Array]:
         """The log-likelihood, and the expected counts."""
-        (logs, counts), (recorded, unseen) = self._counter.count(values, self.weights, shares), self._selection(values)
+        rows = slice(None) if shares.all() else shares > 0  # those that are held out need no inference
+        logs, counts = self._counter.count(values, self.weights[rows], shares[rows])
+        recorded, unseen = self._selection(values)
         if self._quiet:
             quiet, places = self._quiet
             counts += self._counter.count(values, quiet, np.bincount(places, shares * unseen, len(quiet)))[1]
-        return float(shares @ (logs - recorded)), counts * self.counted
+        return float(shares[rows] @ (logs - recorded[rows])), counts * self.counted
 
     def scores(self, values: Array) -> Iterator[Array]:
         """Each case's gradient, times the root of its share. Only differences within a row count."""

@@ -28,11 +28,12 @@ def from_cases(kb: KnowledgeBase, on_progress: Callable[[float], None]) -> Episo
         raise QueryError(f"{kb.path}: the knowledge base has no diagnoses; store some, or give a table.")
     model, cases, rows = kb.versions.compiled(version), kb.cases.find("all", order="newest")[::-1], []
     read, baselines = lru_cache(16)(kb.diagnoses.get), _Baselines(kb)
-    for place, case in enumerate(cases):
-        # People have explained a case in which they found a modelled fault, or nothing.
-        if not case.found and case.outcome != "nothing" and _is_unexplained(case, record := read(case.diagnosis)):
-            rows.append((case, _signs(model, case, record, baselines)))
-        on_progress(place / len(cases))
+    with kb.database.reading():
+        for place, case in enumerate(cases):
+            # People have explained a case in which they found a modelled fault, or nothing.
+            if not case.found and case.outcome != "nothing" and _is_unexplained(case, record := read(case.diagnosis)):
+                rows.append((case, _signs(model, case, record, baselines)))
+            on_progress(place / len(cases))
     signs = sorted({sign for _, row in rows for sign in row})
     table = [[row.get(sign, 0.0 if "=" in sign else np.nan) for sign in signs] for _, row in rows]
     return Episodes(
