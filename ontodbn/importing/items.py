@@ -12,11 +12,13 @@ from ontodbn.importing.modes import Mode
 from ontodbn.importing.sheets import key, refuse
 from ontodbn.ontology import ODB, OWL, RDF, RDFS, local_name
 
+Nodes = tuple[NamedNode, ...]
+
 
 @dataclass(frozen=True)
 class Place:
-    targets: tuple[NamedNode, ...]  # the class, or the assets, that have the item's faults
-    machines: tuple[NamedNode, ...]  # those that show its end effects
+    targets: Nodes  # the class, or the assets, that have the item's faults
+    machines: Nodes  # those that show its end effects
     name: str
     part: str = ""  # the item, when the model lists only the whole that holds it
 
@@ -27,7 +29,7 @@ class Items:
     def __init__(self, draft: Draft, whole: str | None) -> None:
         self._draft, self._whole, self.remarks = draft, whole or "", list[str]()
         self._assets: dict[tuple[str, ...], NamedNode] = {}
-        self._fit = cache(self._find)
+        self._fit, self._narrowed = cache(self._find), cache(self._narrow)
         if draft.models and whole and not self._named(whole):
             raise refuse(str(draft.sheet), f"the model has no type or asset {whole}", self._suggestion(whole))
 
@@ -47,7 +49,7 @@ class Items:
             self._draft.say(node, *([(ODB.partOf, whole)] if whole else []))
         return self._assets[identity]
 
-    def _named(self, text: str) -> tuple[NamedNode, ...]:
+    def _named(self, text: str) -> Nodes:
         for name in (text, text.removesuffix("s"), text.removesuffix("es")):
             for cls in (OWL.Class, ODB.Asset):
                 if found := [node for node in self._draft.find(cls, name) if self._draft.plant.members(node)]:
@@ -60,14 +62,8 @@ class Items:
         return suggest(camel(text), map(local_name, types or ontology.instances(ODB.Asset)))
 
     def _find(self, system: str, item: str) -> Place:
-        plant = self._draft.plant
-        parts, wholes = self._named(item), self._named(system) or self._named(self._whole)
-        holders = {asset for whole in wholes for asset in plant.members(whole)}
-        assets = [asset for part in parts for asset in plant.members(part)]
-        if wholes:  # a pump's bearing is not a motor's
-            inside = [asset for asset in assets if not holders.isdisjoint(plant.wholes(asset))]
-            parts = parts if len(inside) == len(assets) else self._covering(inside)
-            assets = inside or list(holders)
+        wholes = self._named(system) or self._named(self._whole)
+        parts, machines = self._narrowed(self._named(item), wholes)
         name, part = item or system or self._whole, ""
         if not parts and not wholes:
             if not name:
@@ -81,10 +77,20 @@ class Items:
             return Place((cls,), (cls,), name)
         if not parts and (part := item or ("" if self._named(system) else system)):
             self.remarks.append(f"The model lists no {part} in {local_name(wholes[0])}, which takes its modes.")
-        machines = self._covering([plant.wholes(asset)[-1] for asset in assets])
         return Place(parts or wholes, machines, local_name((parts or wholes)[0]), part)
 
-    def _covering(self, assets: list[Any]) -> tuple[NamedNode, ...]:
+    def _narrow(self, parts: Nodes, wholes: Nodes) -> tuple[Nodes, Nodes]:
+        """The parts that lie in these wholes, and the machines around them."""
+        plant = self._draft.plant
+        holders = {asset for whole in wholes for asset in plant.members(whole)}
+        assets = [asset for part in parts for asset in plant.members(part)]
+        if wholes:  # a pump's bearing is not a motor's
+            inside = [asset for asset in assets if not holders.isdisjoint(plant.wholes(asset))]
+            parts = parts if len(inside) == len(assets) else self._covering(inside)
+            assets = inside or list(holders)
+        return parts, self._covering([plant.wholes(asset)[-1] for asset in assets])
+
+    def _covering(self, assets: list[Any]) -> Nodes:
         """These assets, by their classes where no other asset is of one, so that assets added later are covered."""
         ontology, chosen, found = self._draft.ontology, set(assets), set[NamedNode]()
         fits = cache(lambda cls: not is_vocabulary(cls) and chosen.issuperset(ontology.instances(cls)))

@@ -4,13 +4,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from difflib import get_close_matches
+from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
+import numpy as np
 from pyoxigraph import NamedNode
 
 from ontodbn.errors import suggest
 from ontodbn.importing.draft import BASE, Draft, Imported, camel
 from ontodbn.importing.sheets import Columns, File, Row, Sheet, key, numbered, says_nothing, words
+from ontodbn.jit import Array
 from ontodbn.ontology import ODB, OWL, RDF, RDFS, SOSA, local_name
 from ontodbn.resources import ONTOLOGIES
 from ontodbn.wording import counted, listing, printable
@@ -34,6 +38,7 @@ ROLES = {
 SITES = ("site", "plant", "area", "building", "room", "location", "facility", "station")
 _CONNECTIONS = {"fe": "feeds", "dri": "drives", "sup": "supplies", "pow": "powers", "coo": "cools"}
 _CONNECTIONS |= {"ups": "feeds", "dow": "feeds", "con": "connectedTo"}
+MISSPELT = 0.7  # the likeness to an asset's name from which an unlisted parent is no site
 LIBRARY = ONTOLOGIES / "library"
 
 
@@ -57,6 +62,11 @@ def assets(
 
 def _listed(text: str) -> list[str]:
     return [printable(part.strip()) for part in re.split(r"[;,|\n]", text) if not says_nothing(part.strip())]
+
+
+def _letter_counts(name: str) -> Array:
+    """Letters that fall together only make names look more alike."""
+    return np.bincount([ord(letter) % 48 for letter in name], minlength=48).astype(np.int32)
 
 
 class _Register:
@@ -156,11 +166,21 @@ class _Register:
         if whole := self._listed_asset(text):
             return whole if parent or whole != self._nodes[name] else None
         if parent and (ODB.Site, key(text)) not in self._made:
-            if near := get_close_matches(self._identity(text), self._rows, 3, 0.7):
+            if near := self._resembling(self._identity(text)):
                 meant = listing([self._rows[each][0]["asset"] for each in near])
                 raise row.error(f"has the parent {text}, which has no row", f"add one, or correct it: there is {meant}")
             self._remarks.append(f"The parent {text} has no row, and is taken to be a site.")
         return self._make(ODB.Site, text, camel(text), f"{camel(text)}Site")
+
+    @cached_property
+    def _letters(self) -> Array:
+        return np.array(list(map(_letter_counts, self._rows)))
+
+    def _resembling(self, name: str) -> list[str]:
+        """Names that share too few letters cannot match, and are struck out at once: difflib would try each."""
+        shared = np.minimum(self._letters, _letter_counts(name)).sum(1)
+        possible = 2 * shared / (self._letters.sum(1) + len(name)) >= MISSPELT
+        return get_close_matches(name, list(compress(self._rows, possible.tolist())), 3, MISSPELT)
 
     def _details(self, node: NamedNode, row: Row) -> None:
         draft = self._draft

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, lru_cache
 from os import PathLike
 from pathlib import Path
 
@@ -28,6 +28,7 @@ def words(text: str) -> list[str]:
     return re.findall(r"[^\s!-/:-@\[-`{-\xbf\u2000-\u206f\u3000-\u303f]+", unicodedata.normalize("NFKC", text))
 
 
+@lru_cache(4096)  # a sheet repeats its types, units and answers
 def key(text: str) -> str:
     """What two spellings of one name share: all but letter case, spaces and punctuation."""
     return "".join(words(text)).casefold()
