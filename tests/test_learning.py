@@ -231,6 +231,10 @@ def test_commands(run, write, tmp_path):
     assert re.search(r"prior of LowOil +0.1 +10 +0.154", report)  # 2/13
     assert "none of 0" in run("learn", "links", model, "--cases", cases).output
     assert "not an earlier fit" in run("learn", "parameters", model, "--cases", cases, "-o", model, status=1).output
+    assert "--output" in run("learn", "parameters", model, "--cases", cases).output
+    assert "--output" not in run("learn", "links", model, "--cases", cases).output
+    for name, message in (("learned.txt", "end the name in .ttl"), ("none/learned.ttl", "its folder is missing")):
+        assert message in run("learn", "parameters", model, "-o", tmp_path / name, status=1).output
     assert "nothing to learn from" in run("learn", "parameters", model, status=1).output
 
 

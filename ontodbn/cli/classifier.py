@@ -3,7 +3,7 @@
 import click
 
 from ontodbn import learn
-from ontodbn.cli import options
+from ontodbn.cli import fits, options
 from ontodbn.cli.results import showing_progress
 from ontodbn.errors import QueryError
 from ontodbn.learn.fitting import Fitted
@@ -21,8 +21,8 @@ from ontodbn.model import load
 @click.option("--detects", metavar="SYMPTOM", help="Write a detector for this symptom of MODEL.")
 @click.option("--state", "states", metavar="LABEL=STATE", multiple=True, help="The state of a label. Repeatable.")
 @click.option("--seed", metavar="N", default=0, type=click.IntRange(0), help="The seed of the fit.")
-@click.option("-o", "--output", metavar="FILE", help="Where to write the Turtle, in place of standard output.")
-@click.option("--credit", metavar="TEXT", default="", help="Whose data these are, to be kept in the Turtle.")
+@fits.output()
+@fits.credit
 @options.tables
 def classifier(
     readings: options.Files,
@@ -50,8 +50,5 @@ def classifier(
             readings[0], label, inputs=inputs, ignore=ignore, run=run, seed=seed, on_progress=progress
         )
     turtle = learned.to_turtle(model, detects, normal=normal, states=mapped, credit=credit)
-    if output:
-        Fitted(turtle, {}).save(output)
-    else:
-        click.echo(turtle.encode(), nl=False)
+    fits.deliver(Fitted(turtle, {}), output)
     click.echo(learned.report(), err=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from ontodbn.cli import learn_cases, options
+from ontodbn.cli import fits, learn_cases, options
 from ontodbn.cli.classifier import classifier
 from ontodbn.cli.modes import modes
 from ontodbn.cli.process import learn_process
@@ -19,8 +19,6 @@ from ontodbn.learn.extremes.detector import Target
 from ontodbn.model import load
 from ontodbn.signals.exports import Export
 from ontodbn.wording import counted
-
-_credit = click.option("--credit", metavar="TEXT", default="", help="Whose data these are, to be kept in the Turtle.")
 
 
 @click.group()
@@ -38,8 +36,8 @@ learn.add_command(classifier)
 @learn.command()
 @options.models
 @click.option("--readings", metavar="FILE", multiple=True, required=True, help="A file of labelled rows. Repeatable.")
-@click.option("-o", "--output", metavar="FILE", help="Where to write the Turtle, in place of standard output.")
-@_credit
+@fits.output()
+@fits.credit
 @options.exports
 def detectors(
     models: tuple[str, ...],
@@ -51,11 +49,7 @@ def detectors(
 
     Every detector with an odb:labelColumn is fitted. Keep the output beside the model's other files.
     """
-    fitted = fit_detectors(load(*models), readings, credit)
-    if output:
-        fitted.save(output)
-    else:
-        click.echo(fitted.turtle.encode(), nl=False)
+    fits.deliver(fitted := fit_detectors(load(*models), readings, credit), output)
     for name, rows in fitted.rows.items():
         click.echo(f"Fitted {name} to {counted(rows, 'row')}.", err=True)
 
@@ -72,8 +66,8 @@ def detectors(
 @click.option("--plot", metavar="FILE", type=click.Path(path_type=Path), help="Save a plot as .png, .svg or .pdf.")
 @click.option("--detects", metavar="SYMPTOM", help="The symptom of MODEL that the limit detects.")
 @click.option("--input", "feature", metavar="FEATURE", help="The feature of MODEL that the limit applies to.")
-@click.option("-o", "--output", metavar="FILE", help="Where to write the limit detector.")
-@_credit
+@fits.output("Where to write the limit detector.")
+@fits.credit
 @options.as_json
 @options.tables
 def limit(

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import click
 
 from ontodbn import importing, learn
-from ontodbn.cli import options
+from ontodbn.cli import fits, options
 from ontodbn.cli.evaluate import table
 from ontodbn.cli.results import showing_progress
 from ontodbn.errors import QueryError
@@ -34,10 +34,8 @@ _OPTIONS = (
         "--period", metavar="HOURS", default=WEEK, help="The time that one case stands for; a week by default."
     ),
     click.option("--weight", metavar="CASES", type=float, help="How many cases an expert's number is worth."),
-    click.option(
-        "-o", "--output", metavar="FILE", help="Where to write the Turtle. Without it, only the report is shown."
-    ),
-    click.option("--credit", metavar="TEXT", default="", help="Whose data these are, to be kept in the Turtle."),
+    fits.output("Where to write the Turtle. Without it, only the report is shown."),
+    fits.credit,
     options.as_json,
     options.models,
 )
@@ -70,12 +68,12 @@ def _learning(function: Callable[..., Any]) -> Callable[[Callable[[Any], Iterabl
             if as_json:
                 options.print_json(learned.to_dict())
                 return
-            end = (
-                f"Written to {output}; keep it beside the model's files."
-                if output
-                else "Give --output FILE to keep this."
-            )
-            click.echo("\n".join(map(printable, [*learned.sources, *learned.notes, *report(learned), end])))
+            lines = [*learned.sources, *learned.notes, *report(learned)]
+            if output:
+                lines.append(f"Written to {output}; keep it beside the model's files.")
+            elif learned.suggestions if isinstance(learned, learn.Links) else learned.estimates:
+                lines.append("Give --output FILE to keep this.")
+            click.echo("\n".join(map(printable, lines)))
 
         whole = options.exports(command)
         for option in reversed(_OPTIONS):

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from ontodbn import learn
-from ontodbn.cli import options
+from ontodbn.cli import fits, options
 from ontodbn.cli.results import showing_progress
 from ontodbn.errors import QueryError
 from ontodbn.kb import KnowledgeBase
@@ -26,10 +26,10 @@ from ontodbn.wording import counted, listing, printable
 @click.option("--refine/--no-refine", help="Refine k-means by the Bayesian optimisation algorithm.")
 @click.option("--seed", metavar="N", default=0, help="The search's seed.")
 @click.option("--prefix", metavar="TEXT", default="Mode", help="How the drafts' names start.")
-@click.option("-o", "--output", metavar="FILE", help="Where to write the draft faults.")
+@fits.output("Where to write the draft faults.")
 @click.option("--force", is_flag=True, help="Overwrite earlier drafts.")
 @click.option("--assign", metavar="DRAFTS", help="Assign the episodes to these saved modes, and find no new ones.")
-@click.option("--credit", metavar="TEXT", default="", help="Whose data these are, to be kept in the Turtle.")
+@fits.credit
 @options.as_json
 @options.tables
 def modes(

@@ -1,5 +1,6 @@
 """Fit a model's declared classifiers to labelled rows."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -12,6 +13,7 @@ from ontodbn.compiler import Compiled
 from ontodbn.compiler.detectors import Declaration
 from ontodbn.compiler.judges import read_freedom
 from ontodbn.errors import OntodbnError, ReadingsError, unwritable
+from ontodbn.formats.writing import write_file
 from ontodbn.learn.gaussians import fit_gaussians
 from ontodbn.learn.labels import Labelling, read_labelling
 from ontodbn.notebook import Rows, html
@@ -43,17 +45,26 @@ class Fitted:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the Turtle. Only an earlier fit of the same kind is ever overwritten."""
-        path, heading = Path(path), self.turtle.partition("\n")[0]
+        path, heading = checked_output(path), self.turtle.partition("\n")[0]
         try:
             if path.exists() and path.stat().st_size and heading.encode() not in path.read_bytes():
                 raise OntodbnError(f"{path}: the file exists and is not an earlier fit; name another file.")
-            path.write_text(self.turtle, "utf-8")
         except OSError as error:
             raise unwritable(path, error) from None
+        write_file(path, self.turtle.encode(), (), overwrite=True)
 
     def _repr_html_(self) -> str:
         rows = ((name, f"{count:,}") for name, count in self.rows.items())
         return html(f"Fitted {counted(len(self.rows), 'detector')}", Rows(["Detector", "Rows"], rows))
+
+
+def checked_output(name: str | PathLike[str]) -> Path:
+    """Under another ending, a model's folder would load without it."""
+    if (path := Path(name)).suffix.lower() != ".ttl":
+        raise OntodbnError(f"{name}: what is learned is written as Turtle; end the name in .ttl.")
+    if not os.access(path.parent, os.W_OK):
+        raise OntodbnError(f"{name}: the file cannot be written, as its folder is missing or read-only; name another.")
+    return path
 
 
 def detectors(model: HasCompiled, readings: "Source | Sequence[Source]", credit: str = "") -> Fitted:
