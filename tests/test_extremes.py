@@ -150,6 +150,7 @@ def test_a_limit_for_one_asset_leaves_the_others_alone(run, write, maxima, tmp_p
         (("2020,", f"Total,{MAXIMA.sum():.2f}"), [], "remove the row of totals"),
         (("2020,", "2020,I/O Timeout"), [], "value 31 of Oil reads 'I/O Timeout'"),
         (("Note,Year,Oil\n", ""), [], "use --column"),
+        (("", ""), ["--column", "Oill"], "there is no column Oill; did you mean Oil?"),
         (("", ""), ["--block", "fortnight"], "is no length"),
         (("", ""), ["--block", "10"], "column Oil: A fit needs 10 maxima, not 3"),
         (("", ""), ["--period", "1"], "give a number above 1"),

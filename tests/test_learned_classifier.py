@@ -100,3 +100,8 @@ def test_unreadable_cells_are_reported_and_units_are_never_ignored():
     assert "x has 1 unreadable cell" in ontodbn.learn.classifier(frame.astype(str)).report()
     with pytest.raises(ontodbn.ReadingsError, match="convert them"):
         ontodbn.learn.classifier(ontodbn.Export(frame, units={"x": "degF"}))
+
+
+def test_a_misspelt_label_column_gets_a_suggestion(write):
+    with pytest.raises(ontodbn.ReadingsError, match="no column falt; did you mean fault"):
+        ontodbn.learn.classifier(write("x,fault\n1,a\n2,b\n", "rows.csv"), "falt")

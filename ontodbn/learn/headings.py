@@ -4,7 +4,7 @@ import re
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from ontodbn.errors import ReadingsError
+from ontodbn.errors import ReadingsError, sentence_end, suggest
 from ontodbn.signals.exports import Export
 from ontodbn.signals.measurements import Measurement
 
@@ -21,6 +21,10 @@ def preview(export: Export) -> "Grid":
     if grid is None:
         raise ReadingsError(f"{export.origin}: the table has no header; put each column's name above it.")
     return grid
+
+
+def no_column(origin: str, heading: str, headings: list[str]) -> ReadingsError:
+    return ReadingsError(f"{origin}: there is no column {heading}; {sentence_end(suggest(heading, headings))}")
 
 
 def measurement(heading: str, unit: str) -> Measurement:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from ontodbn.errors import ReadingsError, sentence_end, suggest
+from ontodbn.errors import ReadingsError
 from ontodbn.jit import Array
+from ontodbn.learn.headings import no_column, preview
 from ontodbn.signals.exports import Export
 from ontodbn.signals.exports.cells import Cells, as_text, read_categories, read_numbers
 from ontodbn.signals.exports.grids import open_grid
@@ -27,7 +28,7 @@ class Columns:
         with ExitStack() as files:
             grid = open_grid(export, lambda row: sum(cell.strip().casefold() in wanted for cell in row), (), files)
             if grid is None:
-                raise ReadingsError(f"{self.origin}: there is no column {next(iter(headings))}; check its heading.")
+                raise no_column(self.origin, next(iter(headings)), preview(export).headings)
             parts = [part(dict.fromkeys(range(len(grid.headings)), False)) for part in grid.parts]
         if not parts:
             raise ReadingsError(f"{self.origin}: there is no row of readings; add one below the header.")
@@ -40,9 +41,7 @@ class Columns:
 
     def place(self, heading: str) -> int:
         if (key := heading.strip().casefold()) not in self._keys:
-            raise ReadingsError(
-                f"{self.origin}: there is no column {heading}; {sentence_end(suggest(heading, self.headings))}"
-            )
+            raise no_column(self.origin, heading, self.headings)
         return self._keys.index(key)
 
     def cells(self, heading: str) -> Cells:

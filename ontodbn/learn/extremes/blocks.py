@@ -7,7 +7,7 @@ import numpy as np
 
 from ontodbn.errors import QueryError, ReadingsError
 from ontodbn.jit import Array
-from ontodbn.learn.headings import measurement, preview
+from ontodbn.learn.headings import measurement, no_column, preview
 from ontodbn.signals.exports import Export
 from ontodbn.signals.series import UNITS_OF_TIME, Readings
 from ontodbn.wording import counted, listing, printable
@@ -26,10 +26,15 @@ class Blocks(NamedTuple):
 
 def read_blocks(export: Export, column: str | None, block: str | None, lower: bool, unit: str = "") -> Blocks:
     """Without a `block` length, each row is one block's extreme."""
-    from ontodbn.signals.reader import read_readings  # Arrow is slow to import
+    from ontodbn.signals.exports.layouts import Wanted  # Arrow is slow to import
+    from ontodbn.signals.reader import read_readings
 
     path, column = export.origin, column or _only_column(export)
-    [readings] = read_readings(export, [measurement(column, unit)], (), True)
+    try:
+        [readings] = read_readings(export, wanted := [measurement(column, unit)], (), True)
+    except ReadingsError as error:  # that of a missing column speaks of a model
+        missing = error.args == Wanted(wanted, ()).none_found(path).args
+        raise (no_column(path, column, preview(export).headings) if missing else error) from None
     series = readings.series[column]
     good = ~np.isnan(series.values)
     if not block and series.rejected:
