@@ -278,3 +278,8 @@ def test_the_tutorial_shows_real_output(run, tmp_path, monkeypatch):
             output = [run(*shlex.split(line)[1:]).stdout for line in text.splitlines()][-1]
         else:
             assert output.startswith(text)
+
+
+def test_unlisted_parents_share_one_remark(write):
+    remarks = importing.assets(write("Asset,Parent\nP-1,North works\nP-2,South works\n", "register.csv")).remarks
+    assert "Parents without a row are taken to be sites: North works and South works." in remarks

@@ -74,6 +74,7 @@ class _Register:
         self._draft, self._remarks = draft, list[str]()
         self._rows: dict[str, list[Row]] = defaultdict(list)
         self._made: dict[tuple[NamedNode, str], NamedNode] = {}
+        self._unlisted: list[str] = []  # parents without a row
         name, nameless = "", []
         for row in rows:
             # A row with no asset and no type goes on with the one above, as for a further tag.
@@ -137,6 +138,8 @@ class _Register:
                 self._details(node, row)
                 for quantity, tag in _tags(row):
                     self._sensor(node, cls, row, quantity or tag, tag)
+        if self._unlisted:
+            self._remarks.append(f"Parents without a row are taken to be sites: {listing(self._unlisted, 20)}.")
         return [*self._remarks, f"Read {counted(len(self._nodes), 'asset')} and {counted(len(self._tags), 'tag')}."]
 
     def _type(self, text: str, kind: NamedNode) -> NamedNode:
@@ -169,7 +172,7 @@ class _Register:
             if near := self._resembling(self._identity(text)):
                 meant = listing([self._rows[each][0]["asset"] for each in near])
                 raise row.error(f"has the parent {text}, which has no row", f"add one, or correct it: there is {meant}")
-            self._remarks.append(f"The parent {text} has no row, and is taken to be a site.")
+            self._unlisted.append(text)
         return self._make(ODB.Site, text, camel(text), f"{camel(text)}Site")
 
     @cached_property
