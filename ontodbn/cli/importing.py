@@ -1,7 +1,9 @@
 """ontodbn import"""
 
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import wraps
 from pathlib import Path
 from typing import Any, get_args
@@ -24,6 +26,15 @@ def import_() -> None:
     """Turn a spreadsheet, in CSV or xlsx, into Turtle, or store its work orders."""
 
 
+@contextmanager
+def _working(label: str) -> Iterator[None]:
+    """A sign of life on a terminal. A workbook does not tell how much of it is left, so there is no bar."""
+    from rich.console import Console
+
+    with Console(stderr=True).status(label) if sys.stderr.isatty() else nullcontext():
+        yield
+
+
 def _command(read: Callable[..., importing.Imported]) -> click.Command:
     """What every import takes and prints."""
 
@@ -43,7 +54,8 @@ def _command(read: Callable[..., importing.Imported]) -> click.Command:
             for file in find_files([model])
             if not (output and Path(model).is_dir() and file.resolve() == Path(output).resolve())
         ]
-        imported = read(path, *files, **options)
+        with _working("Reading"):
+            imported = read(path, *files, **options)
         if output:
             imported.save(output, force)
         else:
@@ -120,10 +132,12 @@ def panel(*files: str, states: str | None, scale: str | None, **options: Any) ->
 @click.option("--date-order", type=click.Choice(get_args(DateOrder)), help="The order of day, month and year.")
 def orders(path: str, kb: Path, **options: Any) -> None:
     """Store a maintenance system's export of work orders, for `ontodbn similar` to search."""
-    read = importing.work_orders(path, **options)
+    with _working("Reading"):
+        read = importing.work_orders(path, **options)
     for remark in read.remarks:
         click.echo(remark, err=True)
     with KnowledgeBase(kb) as base:
-        tally = base.orders.add(read)
+        with _working("Storing"):
+            tally = base.orders.add(read)
         catch_up(base)
     click.echo(f"Work orders: {tally.new:,} new, {tally.changed:,} changed, {tally.unchanged:,} unchanged.")
