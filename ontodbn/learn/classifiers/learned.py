@@ -8,6 +8,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ontodbn.errors import QueryError
 from ontodbn.jit import Array
@@ -150,5 +151,6 @@ def classifier(
     if not any(isinstance(each, str) for each in classes):
         classes = np.array(classes.tolist())
     categories = [len(column.categories) for column in examples.columns]
-    choice = Search(examples.values, examples.labels, categories, examples.folds, seed).choose(on_progress)
+    with threadpool_limits(1, "blas"):  # on a busy machine, threads wait far longer than these small products take
+        choice = Search(examples.values, examples.labels, categories, examples.folds, seed).choose(on_progress)
     return Learned(str(label), examples, classes, choice, seed)

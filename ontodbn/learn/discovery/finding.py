@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ontodbn.errors import OntodbnError, QueryError
 from ontodbn.jit import Array
@@ -91,8 +92,9 @@ def modes(
     points = unit(np.nan_to_num(deviations[rng.permutation(len(deviations))[:MOST_SEARCHED]]))
     if count is not None and (not isinstance(count, int | np.integer) or not 0 < count <= min(len(points), MOST_ASKED)):
         raise QueryError(f"There cannot be {count!r} modes; ask for 1 to {min(len(points), MOST_ASKED)}.")
-    wanted = count or clustering.choose_count(points, rng, lambda share: on_progress((1 + share) / 3))
-    centres = search(points, wanted, refine, rng, lambda share: on_progress((2 + share) / 3)).centres
+    with threadpool_limits(1, "blas"):  # on a busy machine, threads wait far longer than these small products take
+        wanted = count or clustering.choose_count(points, rng, lambda share: on_progress((1 + share) / 3))
+        centres = search(points, wanted, refine, rng, lambda share: on_progress((2 + share) / 3)).centres
     method = f"Spherical k-means{', refined' * refine}, with seed {seed}.\n{credit}"
     return _describe(episodes, *_outline(deviations, centres), 1 if count else FEWEST_MEMBERS, prefix, method)
 
