@@ -283,3 +283,8 @@ def test_the_tutorial_shows_real_output(run, tmp_path, monkeypatch):
 def test_unlisted_parents_share_one_remark(write):
     remarks = importing.assets(write("Asset,Parent\nP-1,North works\nP-2,South works\n", "register.csv")).remarks
     assert "Parents without a row are taken to be sites: North works and South works." in remarks
+
+
+def test_a_severity_is_one_category_however_its_number_is_written(write):
+    turtle = importing.fmea(write("Failure mode;Effect;S\nLeak;Wet;5.0\nJam;Hot;5\nRub;Hum;5,0\n", "fmea.csv")).turtle
+    assert re.findall(r"inCategory :(\w+)", turtle) == ["Severity5"] * 3

@@ -11,7 +11,7 @@ from ontodbn.importing.chances import Chance, Chances
 from ontodbn.importing.draft import BASE, Draft, Fact, Imported, camel
 from ontodbn.importing.items import Items, Place
 from ontodbn.importing.modes import Mode, entries, is_mark, read_modes
-from ontodbn.importing.sheets import Columns, File, Row, numbered, phrase, says_nothing
+from ontodbn.importing.sheets import Columns, File, Row, as_number, numbered, phrase, says_nothing
 from ontodbn.ontology import ODB, RDF, RDFS, Ontology, local_name
 from ontodbn.wording import counted, listing, printable
 
@@ -199,6 +199,7 @@ class _Writer:
 
     def _maintenance(self, fault: NamedNode, mode: Mode, row: Row) -> None:
         draft, severity = self._draft, "" if says_nothing(row["severity"]) else row["severity"]
+        severity = f"{rank:g}" if (rank := as_number(severity)) is not None and "%" not in severity else severity
         effects = entries(row, "effect") or entries(row, "local-effect")
         if effects or severity:
             text = "; ".join(effects) or f"the consequence of {mode.name}"
