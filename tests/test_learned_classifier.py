@@ -105,3 +105,10 @@ def test_unreadable_cells_are_reported_and_units_are_never_ignored():
 def test_a_misspelt_label_column_gets_a_suggestion(write):
     with pytest.raises(ontodbn.ReadingsError, match="no column falt; did you mean fault"):
         ontodbn.learn.classifier(write("x,fault\n1,a\n2,b\n", "rows.csv"), "falt")
+
+
+def test_both_encodings_of_an_accent_are_one_label():
+    frame = pd.DataFrame(
+        {"x": np.random.default_rng(0).normal(size=40), "fault": ["ok", "us\xe9", "ok", "use\u0301"] * 10}
+    )
+    assert list(ontodbn.learn.classifier(frame).classes) == ["ok", "us\xe9"]

@@ -1,5 +1,6 @@
 """Which class each training row belongs to."""
 
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,11 +55,11 @@ class Labelling:
 
 
 def label_key(label: str) -> str | float:
-    """100 and 100.0 are one label, and so are Worn and worn."""
+    """100 and 100.0 are one label, and so are Worn and worn, and both ways to encode an accent."""
     try:
         return "" if np.isnan(number := float(label)) else number
     except ValueError:
-        return label.casefold()
+        return unicodedata.normalize("NFC", label.casefold())
 
 
 def read_labelling(model: Compiled, declaration: Declaration) -> Labelling | None:
