@@ -21,6 +21,7 @@ from ontodbn.learn.gathering import Data, Tables, gather
 from ontodbn.learn.held_out import HeldOut, hold_out
 from ontodbn.learn.numbers import Number, Numbers, Row, expert_model
 from ontodbn.learn.samples import Batch, batches
+from ontodbn.learn.threads import one_thread
 from ontodbn.notebook import Rows, html
 from ontodbn.ontology import ODB, OWL, RDF, local_name
 from ontodbn.ontology.turtle import Description, Object, cells, write_turtle
@@ -78,6 +79,7 @@ class Parameters(Fitted):
         return html(f"Learned {counted(len(self.estimates), 'number')}", *self.sources, *self.notes, table, *held_out)
 
 
+@one_thread()
 def parameters(
     model: HasCompiled,
     cases: Tables = None,

@@ -18,6 +18,7 @@ from ontodbn.learn.numbers import Numbers, expert_model
 from ontodbn.learn.revisions import COLUMNS, Estimate, checked, estimates, impossible, provenance, rounded
 from ontodbn.learn.samples import Batch, Sample, batches
 from ontodbn.learn.screening import Candidate, counts, screen
+from ontodbn.learn.threads import one_thread
 from ontodbn.notebook import Rows, html
 from ontodbn.ontology import ODB, RDFS
 from ontodbn.ontology.turtle import cells, write_turtle
@@ -90,6 +91,7 @@ class _Trial(NamedTuple):
         )
 
 
+@one_thread()
 def links(
     model: HasCompiled,
     cases: Tables = None,

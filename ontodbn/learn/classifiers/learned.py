@@ -8,12 +8,12 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ontodbn.errors import QueryError
 from ontodbn.jit import Array
 from ontodbn.learn.classifiers.selection import Choice, Search
 from ontodbn.learn.fitting import Fitted, HasCompiled
+from ontodbn.learn.threads import one_thread
 from ontodbn.notebook import html
 from ontodbn.signals.exports import Export, Plain
 from ontodbn.signals.fusion import Opinions
@@ -127,6 +127,7 @@ def _like(frame: Any, cells: Array, columns: Any) -> "DataFrame":
     return pd.DataFrame(cells, frame.index if isinstance(frame, pd.DataFrame) else None, columns, copy=False)
 
 
+@one_thread()
 def classifier(
     frame: "Plain | Export",
     label: str = "fault",
@@ -151,6 +152,5 @@ def classifier(
     if not any(isinstance(each, str) for each in classes):
         classes = np.array(classes.tolist())
     categories = [len(column.categories) for column in examples.columns]
-    with threadpool_limits(1, "blas"):  # on a busy machine, threads wait far longer than these small products take
-        choice = Search(examples.values, examples.labels, categories, examples.folds, seed).choose(on_progress)
+    choice = Search(examples.values, examples.labels, categories, examples.folds, seed).choose(on_progress)
     return Learned(str(label), examples, classes, choice, seed)

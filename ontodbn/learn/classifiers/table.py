@@ -57,7 +57,7 @@ def read_examples(
     given = dict.fromkeys(inputs, "reading") | dict.fromkeys(ignore, "ignored")
     given |= {name: role for name, role in ((run, "run"), (timed, "time"), (label, "label")) if name}
     stated = {table.place(name): role for name, role in given.items()}
-    columns, values, left_out, unreadable = [], [], {}, {}
+    columns, values, left_out, unreadable = [], [], {}, dict[str, int]()
     for place, heading in enumerate(table.headings):
         role = stated.get(place)
         if role in (None, "reading"):

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ontodbn.errors import OntodbnError, QueryError
 from ontodbn.jit import Array
@@ -21,6 +20,7 @@ from ontodbn.learn.discovery.drafts import write_drafts
 from ontodbn.learn.discovery.episodes import Episodes, from_table
 from ontodbn.learn.discovery.modes import Mode, Modes, nearest, similarities, unseen
 from ontodbn.learn.fitting import Fitted
+from ontodbn.learn.threads import one_thread
 from ontodbn.notebook import Rows, html
 from ontodbn.wording import counted
 
@@ -58,6 +58,7 @@ class FoundModes(Modes):
         return html(headline, *self.remarks, Rows(["Mode", "Signs", "Episodes"], rows))
 
 
+@one_thread()
 def modes(
     source: "KnowledgeBase | Tables",
     normal: "Tables | None" = None,
@@ -92,9 +93,8 @@ def modes(
     points = unit(np.nan_to_num(deviations[rng.permutation(len(deviations))[:MOST_SEARCHED]]))
     if count is not None and (not isinstance(count, int | np.integer) or not 0 < count <= min(len(points), MOST_ASKED)):
         raise QueryError(f"There cannot be {count!r} modes; ask for 1 to {min(len(points), MOST_ASKED)}.")
-    with threadpool_limits(1, "blas"):  # on a busy machine, threads wait far longer than these small products take
-        wanted = count or clustering.choose_count(points, rng, lambda share: on_progress((1 + share) / 3))
-        centres = search(points, wanted, refine, rng, lambda share: on_progress((2 + share) / 3)).centres
+    wanted = count or clustering.choose_count(points, rng, lambda share: on_progress((1 + share) / 3))
+    centres = search(points, wanted, refine, rng, lambda share: on_progress((2 + share) / 3)).centres
     method = f"Spherical k-means{', refined' * refine}, with seed {seed}.\n{credit}"
     return _describe(episodes, *_outline(deviations, centres), 1 if count else FEWEST_MEMBERS, prefix, method)
 
