@@ -11,7 +11,8 @@ import warnings
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+if __name__ == "__main__":  # and not for those who import its generators
+    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
 import numpy as np
 import pandas as pd
