@@ -45,13 +45,13 @@ class Fitted:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the Turtle. Only an earlier fit of the same kind is ever overwritten."""
-        path, heading = checked_output(path), self.turtle.partition("\n")[0]
+        path, heading = Path(path), self.turtle.partition("\n")[0]
         try:
             if path.exists() and path.stat().st_size and heading.encode() not in path.read_bytes():
                 raise OntodbnError(f"{path}: the file exists and is not an earlier fit; name another file.")
         except OSError as error:
             raise unwritable(path, error) from None
-        write_file(path, self.turtle.encode(), (), overwrite=True)
+        write_file(checked_output(path), self.turtle.encode(), (), overwrite=True)
 
     def _repr_html_(self) -> str:
         rows = ((name, f"{count:,}") for name, count in self.rows.items())
