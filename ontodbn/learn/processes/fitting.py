@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ontodbn.errors import QueryError, ReadingsError
 from ontodbn.learn.processes.constraints import Constraints
 from ontodbn.learn.processes.moments import LAGS, Moments, Survey
 from ontodbn.learn.processes.structure import LEAST_VARIANCE, Search, eliminate, reversible
+from ontodbn.learn.threads import one_thread
 from ontodbn.signals.process.blocks import Block, Floats, windows
 from ontodbn.signals.process.detection import bounded, charts, drifts, limits_for, repeats, white_limits, widened
 from ontodbn.signals.process.gaussian import Gaussian
@@ -25,8 +25,7 @@ def fit(blocks: Iterable[Block], constraints: Constraints | None = None, false_a
     """Passes over the blocks once, in memory that does not grow with their number."""
     if not 0 < false_alarm_rate < 0.5:
         raise QueryError(f"The false-alarm rate is {false_alarm_rate}; use a share of rows between 0 and 0.5.")
-    # The products are small, and between them BLAS's idle threads would spin on the cores that read the file.
-    with threadpool_limits(1, "blas"):
+    with one_thread():
         fitter = Fitter(Survey(blocks), constraints or Constraints())
         network = fitter.network(fitter.survey.moments, fitter.survey.kept)
         return _calibrated(replace(network, false_alarm_rate=false_alarm_rate), fitter)
