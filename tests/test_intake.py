@@ -1,12 +1,15 @@
 """Stored readings and their diagnoses are held to one monitor that is given everything at once. All is simulated."""
 
+import html
 import io
+import re
 import time
+from urllib.parse import parse_qs
 
 import numpy as np
 import pandas as pd
 import pytest
-from models import FAN, chances, fault, link, symptom
+from models import FAN, chances, fault, link, symptom, term
 from servers import Visitor
 
 from ontodbn.errors import ReadingsError, StorageError
@@ -153,6 +156,60 @@ def test_a_what_if_on_the_page_reaches_into_the_background(serve):
         assert service.kb.diagnoses.get(name)["background"]["B.Hot"] == "absent"
         assert [(each["name"], each["stored"]) for each in visitor.data(path)["what_if"]] == [("B.Hot", "absent")]
         assert "starved on b" in visitor.read(path).casefold()
+
+
+def test_a_what_if_can_withdraw_a_finding_that_it_brought_out_of_the_background(serve):
+    with serve(PUMPS + JOINED) as service:
+        name = service.intake.submit(joined_pumps()[:30]).diagnoses[-1].id
+        assert service.kb.diagnoses.get(name)["background"]["B.Hot"] == "absent"
+        page = Visitor(create_app(service).test_client()).read(f"/diagnoses/{name}?assume=B.Starved=present")
+    toggles = re.findall(r'-B\.Hot-\d" [^>]*href="[^"?]*\?([^"]*)"[^>]*>(\w+)<', page)
+    assert {state: parse_qs(html.unescape(query))["assume"][1:] for query, state in toggles} == {
+        "absent": [],
+        "present": ["B.Hot=present"],
+        "unknown": ["B.Hot="],
+    }
+
+
+def sensed(name, feature, on=None):
+    where = f"; odb:appliesTo :{on}" if on else ""
+    limit = f":{name}Limit a odb:LimitDetector ; odb:detects :{name} ; odb:input :{feature} ; odb:above 30 ."
+    return f":{feature} a odb:Feature {where} . {limit}\n"
+
+
+FEEDING = ":feeds a owl:ObjectProperty . :S a odb:Equipment ; :feeds :A, :B .\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "name"),
+    [
+        (term("Condition", "Calm", 0.3) + link("Calm", "Starved", 0.3) + sensed("Calm", "X"), "X", "Calm"),
+        (
+            FEEDING
+            + term("Condition", "Calm", 0.3, "S")
+            + link("Calm", "Hot", 0.3, along=":feeds")
+            + sensed("Calm", "X", "S"),
+            "S.X",
+            "S.Calm",
+        ),
+        (
+            FEEDING
+            + fault("Dip", 0.1, "S")
+            + link("Dip", "Hot", 0.9, along=":feeds")
+            + symptom("Wet", 0.01, "S")
+            + sensed("Wet", "X", "S"),
+            "S.X",
+            "S.Wet",
+        ),
+    ],
+    ids=["the plant's condition", "a condition upstream", "a suspect's machine"],
+)
+def test_a_case_keeps_the_normal_findings_around_its_causes_as_it_would_abnormal_ones(serve, text, column, name):
+    with serve(PUMPS + text) as service:
+        (case,) = service.intake.submit(joined_pumps()[:30].assign(**{column: 20})).cases
+        record = service.kb.diagnoses.get(case.basis)
+    assert "B" not in record["focus"]
+    assert [each["readings"] for each in record["findings"] if each["name"] == name] == [{column: 20}]
 
 
 def test_a_flag_that_a_correction_takes_back_is_cleared_by_a_change_on_another_machine(serve):

@@ -19,11 +19,14 @@ def find_scope(seen: Observations, asset: str | None) -> Scope:
 
 
 def find_foreground(scope: Scope, machines: Iterable[str]) -> list[int]:
-    """The findings on these machines, the model's own, and all that a reason or a weight could cite."""
+    """The findings on these machines or on none, the model's own, and all that a reason or a weight could cite.
+
+    A shared condition is among them in every state, or learning would see it in a case only when it is present.
+    """
     model, network = scope.seen.model, scope.seen.model.network
-    nodes = {node for machine in machines for node in model.on_machine[machine]}
+    nodes = {node for machine in (*machines, "") for node in model.on_machine.get(machine, ())}
     nodes.update(map(network.index.__getitem__, model.standing))
-    nodes |= reach(network.children, scope.suspects) | reach(network.parents, scope.suspects)
+    nodes |= reach(network.children, scope.suspects) | reach(network.parents, scope.abnormal)
     return sorted(filter(scope.seen.__contains__, nodes))
 
 

@@ -149,9 +149,9 @@ class Diagnosis:
         return list(self._seen.values())
 
     def focused_on(self, machines: Iterable[str] | None) -> "Diagnosis":
-        """The same diagnosis, to be stored as news of these machines and those with abnormal findings, or of all."""
-        focused, troubled = copy(self), (self.model.machines[node] for node in self._seen.abnormal)
-        known = self.model.on_machine.keys()
+        """The same diagnosis, to be stored as news of these machines and of those in any incident, or of all."""
+        troubled = (self.model.machines[node] for node in (*self._seen.abnormal, *self._scope.suspects))
+        focused, known = copy(self), self.model.on_machine.keys()
         focus = known if machines is None else known & {*machines, *troubled}
         focused.focus = None if focus == known else frozenset(focus)
         for narrowed in ("foreground", "background", "nearby_faults"):

@@ -64,9 +64,9 @@ class Explanation:
 
     @property
     def recorded(self) -> dict[str, str]:
-        """The stored findings' states. Those of the background are worked out only where a what-if replaces them."""
+        """The stored findings' states. Those of the background are worked out only where a what-if shows them."""
         states = {each["name"]: each["state"] for each in self.stored["findings"]}
-        for name in dict(self._assumed).keys() & self.stored.get("background", ()):
+        for name in {*self.findings, *dict(self._assumed)}.intersection(self.stored.get("background", ())):
             states[name] = _made_again(self._diagnoses, self.stored["id"], ()).finding(name).state
         return states
 
