@@ -1,9 +1,8 @@
 """The one result object. The terminal, JSON and RDF are views of it."""
 
-import math
 from collections.abc import Collection, Iterable, Mapping
 from copy import copy
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import cached_property
 from typing import Any, Literal
 
@@ -14,12 +13,13 @@ from ontodbn.diagnosis.advice import whatif
 from ontodbn.diagnosis.advice.checks import Check
 from ontodbn.diagnosis.advice.inquiry import Constraints, Inquiry
 from ontodbn.diagnosis.advice.sensitivity import Sensitivity
-from ontodbn.diagnosis.advice.troubleshooting import Plan, Prices, plan_troubleshooting
+from ontodbn.diagnosis.advice.troubleshooting import Plan, Prices, plan_for_one_fault
 from ontodbn.diagnosis.advice.weights import Weight, weigh
 from ontodbn.diagnosis.advice.whatif import Forecast
+from ontodbn.diagnosis.faults import FaultProbability, rank_faults
 from ontodbn.diagnosis.findings import Finding, Observations
 from ontodbn.diagnosis.grouping import find_foreground, find_scope, parts_by_incident, split_scope
-from ontodbn.diagnosis.hypotheses import ALMOST_CERTAIN, NO_FAULT, Hypothesis
+from ontodbn.diagnosis.hypotheses import NO_FAULT, Hypothesis
 from ontodbn.diagnosis.incidents import Incident
 from ontodbn.diagnosis.inference import Solution
 from ontodbn.errors import QueryError, sentence_end, suggest
@@ -28,23 +28,6 @@ from ontodbn.wording import counted, listing, percent
 
 MOST_NAMED = 4  # incidents in a conclusion
 MOST_ADVISED = 10  # incidents whose decision support goes into a view unasked
-MOST_SINGLE_FAULTS = 200  # to troubleshoot among without a finding
-
-
-@dataclass(frozen=True, slots=True)
-class FaultProbability:
-    """The posterior probability that one fault is in any abnormal state, and of each of its states."""
-
-    name: str
-    label: str
-    probability: float
-    states: dict[str, float]
-    suspect: bool
-    standard_error: float = 0.0  # of a sampled probability
-
-    def to_dict(self) -> dict[str, Any]:
-        exact = {key: getattr(self, key) for key in ("name", "probability", "label", "states", "suspect")}
-        return exact | ({"standard_error": self.standard_error} if self.standard_error else {})
 
 
 class Diagnosis:
@@ -121,7 +104,7 @@ class Diagnosis:
     @cached_property
     def faults(self) -> list[FaultProbability]:
         """Every fault in the model, or in those of its parts that were diagnosed, likeliest first."""
-        return self._chances(self.model.faults)
+        return rank_faults(self._scope, self.posteriors, self.model.faults)
 
     @cached_property
     def nearby_faults(self) -> list[FaultProbability]:
@@ -129,20 +112,8 @@ class Diagnosis:
         model = self.model
         machines = {model.machines[node] for node in self._seen} if self.focus is None else self.focus
         near = (node for machine in machines for node in model.on_machine[machine])
-        return self._chances(sorted({*self._scope.suspects, *filter(model.faults.__contains__, near)}))
-
-    def _chances(self, nodes: Iterable[int]) -> list[FaultProbability]:
-        suspects, faults = set(self._scope.suspects), []
-        for node in nodes:
-            element = self.model.elements[node]
-            states, normal = self.posteriors[element.name], element.term.normal or ""
-            error = 0.0 if self.posteriors.exact else self.posteriors.standard_errors(element.name)[normal]
-            chance = min(
-                sum(p for state, p in states.items() if state != normal),
-                ALMOST_CERTAIN if states[normal] or error else 1.0,
-            )
-            faults.append(FaultProbability(element.name, element.label, chance, states, node in suspects, error))
-        return sorted(faults, key=lambda fault: -float(f"{fault.probability:.11e}"))
+        nodes = sorted({*self._scope.suspects, *filter(model.faults.__contains__, near)})
+        return rank_faults(self._scope, self.posteriors, nodes)
 
     @property
     def findings(self) -> list[Finding]:
@@ -260,15 +231,7 @@ class Diagnosis:
         """The first incident's order of checks and repairs. With no abnormal finding, exactly one fault is supposed."""
         if self.incidents:
             return self.incidents[0].troubleshoot(prices)
-        model, inquiry = self.model, self._inquiry
-        members = model.parts_of(self.asset) if self.asset else None
-        faults = [node for node in model.faults if members is None or model.elements[node].asset in members]
-        if len(faults) > MOST_SINGLE_FAULTS:
-            raise QueryError(f"There are {len(faults):,} faults and no abnormal finding; name the asset in trouble.")
-        singles, inquiry = [frozenset([node]) for node in faults], inquiry.around([], faults)
-        logs = dict(zip(singles, inquiry.log_weights(faults, singles)()))
-        worlds = {fault: math.exp(value - max(logs.values())) for fault, value in logs.items() if value > -math.inf}
-        return plan_troubleshooting(inquiry, [], faults, worlds, prices or Prices())
+        return plan_for_one_fault(self._inquiry, self.asset, prices or Prices())
 
     def sensitivity(self, target: str | None = None) -> Sensitivity:
         """How one posterior depends on the model's numbers: NAME, NAME=STATE, or by default the likeliest fault."""

@@ -1,5 +1,6 @@
 """An order of checks and repairs for trouble that is known to be there, where each repair shows whether it is gone."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,6 +19,7 @@ from ontodbn.jit import Array
 from ontodbn.ontology import ODB
 
 MOST_CHECKS, LONGEST_ORDER = 24, 8
+MOST_SINGLE_FAULTS = 200  # to troubleshoot among without a finding
 UNLIKELY = 1e-4  # a branch this rare is costed by its estimate
 FAILED = "not fixed"
 Outcome = str | tuple[str, ...]  # a check's state, or states; FAILED for a repair
@@ -138,6 +140,19 @@ class Plan:
             for s, outcome in self.order
         ]
         return {"estimated_cost": self.estimate, "order": steps}
+
+
+def plan_for_one_fault(inquiry: Inquiry, asset: str | None, prices: Prices) -> Plan:
+    """For trouble that no finding shows: exactly one fault is supposed, on the asset and its parts if it is named."""
+    model = inquiry.model
+    members = model.parts_of(asset) if asset else None
+    faults = [node for node in model.faults if members is None or model.elements[node].asset in members]
+    if len(faults) > MOST_SINGLE_FAULTS:
+        raise QueryError(f"There are {len(faults):,} faults and no abnormal finding; name the asset in trouble.")
+    singles, inquiry = [frozenset([node]) for node in faults], inquiry.around([], faults)
+    logs = dict(zip(singles, inquiry.log_weights(faults, singles)()))
+    worlds = {fault: math.exp(value - max(logs.values())) for fault, value in logs.items() if value > -math.inf}
+    return plan_troubleshooting(inquiry, [], faults, worlds, prices)
 
 
 def plan_troubleshooting(
