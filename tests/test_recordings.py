@@ -53,6 +53,11 @@ def test_formats(model, tmp_path, name):
     assert level(model(MODEL + ":A odb:shaftSpeed 1500 ; odb:fullScale 2 .").diagnose(readings=tmp_path / name)) == 1
 
 
+def test_a_lone_column_has_no_separator_so_its_commas_are_decimal(model, tmp_path):
+    text("DE\n", lambda t, a: f"{a:.6f}\n".replace(".", ","))(tmp_path / "a.csv")
+    assert level(model(MODEL).diagnose(readings=Recording(tmp_path / "a.csv", RATE, 1500))) == 1
+
+
 def test_a_wav_file_has_no_unit_of_its_own(model, tmp_path):
     WRITERS["whole.WAV"](path := tmp_path / "a.wav")
     assert "odb:fullScale" in model(MODEL).diagnose(readings=Recording(path, rpm=1500)).unknown["M.S"]

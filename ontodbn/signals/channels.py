@@ -162,7 +162,7 @@ def _layout(path: Path, waveforms: Sequence[Waveform]) -> tuple[int, str, bool] 
         return None
     headings, titled = {heading.casefold() for each in waveforms for heading in each.headings}, False
     for number, line in enumerate(lines[:50]):
-        separator = next((mark for mark in "\t;," if mark in line), ",")
+        separator = next((mark for mark in "\t;," if mark in line), ";")  # a lone column's commas are decimal
         cells = [cell.strip(' "').casefold() for cell in line.split(separator) if cell.strip()]
         if not headings.isdisjoint(cells):
             return number, separator, True
