@@ -98,6 +98,12 @@ def formula(text):
     return M1 + A + f':B a odb:Feature . :X a odb:Feature ; odb:formula """{text}""" .' + limit("odb:above 1", "X")
 
 
+@pytest.mark.parametrize("text", ["A # the outlet\n - B", "A#1 - A#2"])
+def test_no_part_of_a_formula_is_dropped_as_a_comment(model, text):
+    with pytest.raises(ontodbn.ModelError, match="X has a formula that has '#' in it"):
+        model(formula(text))
+
+
 def test_formulas(model):
     m = model(formula("max(A, 1, -B) / B - 2^3 + log10(A)"))
     np.testing.assert_allclose(values(m, {"A": [100, 100, None], "B": [4, 0, 1]}), [19, np.nan, np.nan])

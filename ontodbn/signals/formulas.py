@@ -68,6 +68,8 @@ def parse_formula(text: str) -> tuple[Compute, list[str]]:
 
     if len(text) > LONGEST:
         raise ValueError(f"is more than {LONGEST:,} characters long")
+    if "#" in text:  # Python would drop the rest as a comment
+        raise ValueError("has '#' in it")
     try:
         return build(ast.parse(" ".join(text.replace("^", "**").split()), mode="eval").body, 0), list(names)
     except (SyntaxError, OverflowError, RecursionError, MemoryError):
