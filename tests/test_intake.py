@@ -13,6 +13,7 @@ from models import FAN, chances, fault, link, symptom, term
 from servers import Visitor
 
 from ontodbn.errors import ReadingsError, StorageError
+from ontodbn.kb.board import Board
 from ontodbn.service import Reading, Service
 from ontodbn.service import service as service_module
 from ontodbn.signals.samples import Samples
@@ -210,6 +211,27 @@ def test_a_case_keeps_the_normal_findings_around_its_causes_as_it_would_abnormal
         record = service.kb.diagnoses.get(case.basis)
     assert "B" not in record["focus"]
     assert [each["readings"] for each in record["findings"] if each["name"] == name] == [{column: 20}]
+
+
+STRAIN = (
+    symptom("Strain", 0.02, "Pump")
+    + link("Wear", "Strain", 0.8)
+    + """:I a odb:Feature ; odb:appliesTo :Pump .
+    :G a odb:GaussianClassifier ; odb:detects :Strain ; odb:input :I ; odb:hasCovariance "I\\n16" ;
+        odb:hasClassTable "state, share, I\\nabsent, 0.95, 100\\npresent, 0.05, 112" .
+    """
+)
+
+
+def test_a_lean_too_weak_to_flag_does_not_outlast_the_next_change_elsewhere(serve):
+    """At 108 the likelihoods favour strain by exp(1.5), which the shares of 1 to 19 outweigh."""
+    frame = pump("A").join(pump("B", hot=(0, 0))).assign(**{"B.T": 60, "A.I": 100, "B.I": [108] * 30 + [100] * 30})
+    with serve(PUMPS + JOINED + STRAIN) as service:
+        for rows, state in ((frame[:30], "present"), (frame[30:], "absent")):
+            service.intake.submit(rows)
+            with service.kb.database.reading() as connection:
+                finding = Board(connection, service.intake.catalogue.model).sightings("B")["B.Strain"].finding
+            assert (finding["state"], finding["flag"]) == (state, "absent")
 
 
 def test_a_flag_that_a_correction_takes_back_is_cleared_by_a_change_on_another_machine(serve):

@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 from ontodbn.compiler import Compiled
+from ontodbn.diagnosis import Diagnosis
 from ontodbn.diagnosis.diagnoser import Diagnoser, Request
 from ontodbn.diagnosis.monitoring import Change, Monitor
 from ontodbn.kb.chunks import Chunks
@@ -29,6 +30,7 @@ from ontodbn.signals.waveforms import Waveform
 
 WARM_UP_READINGS, WARM_UP_RECORDINGS = 1000, 32  # beyond windows and delays: for deadbands, forecasts and stuck values
 MOST_MONITORS = 16
+Flags = dict[str, tuple[int, bool]]  # each with whether its finding is abnormal, as a classifier's can be unflagged
 
 
 class _Mark(NamedTuple):
@@ -44,7 +46,7 @@ class _Mark(NamedTuple):
 class _Memory:
     monitors: tuple[tuple[int, RepairedMonitor], ...] = ()  # each with its last row's time; copied, never used
     expected: frozenset[str] = frozenset()  # the tags of a row, where rows come in several pieces
-    flags: dict[str, int] | None = None  # those that the stored diagnoses end with, where that is known
+    flags: Flags | None = None  # those that the stored diagnoses end with, where that is known
 
 
 class Watch:
@@ -168,12 +170,12 @@ class _Run:
             self.judged = max(self.judged, self.monitors[-1][0])
             if self.standing != _digest(monitor.standing) or (conclude and monitor.is_alarmed and told < end):
                 for _, diagnosis in monitor.diagnoses(sensing, [sensing.readings.count - 1], self._on_error):
-                    self.standing, self.flags = _digest(monitor.standing), monitor.standing[0]
+                    self.standing, self.flags = _digest(monitor.standing), _flags(monitor, diagnosis)
                     yield Change(diagnosis, {}, [], {}, [])
 
     def _told(self, change: Change, monitor: Monitor, late: bool) -> Change:
         """Focused on the machines whose flags are up or differ from the stored ones, unless it comes amid those."""
-        before, (flags, _) = self.flags, monitor.standing
+        before, flags = self.flags, _flags(monitor, change.diagnosis)
         self.standing, self.flags = (None, None) if late else (_digest(monitor.standing), flags)
         if late or before is None:
             return change
@@ -183,6 +185,11 @@ class _Run:
         events = [change.raised, change.cleared, list(change.lost), change.regained]
         digest = _digest([self._watch.name, events if any(events) else monitor.standing[1]])
         return bool(self._connection.execute("INSERT OR IGNORE INTO change VALUES (?, ?)", (moment, digest)).rowcount)
+
+
+def _flags(monitor: Monitor, diagnosis: Diagnosis) -> Flags:
+    abnormal = {diagnosis.model.elements[node].name for node in diagnosis.observations.abnormal}
+    return {name: (flag, name in abnormal) for name, flag in monitor.standing[0].items()}
 
 
 def _digest(value: object) -> str:
