@@ -1,7 +1,7 @@
 """The expert's numbers as rows that sum to one, and the network in which each of them is a cell of a table."""
 
 from collections import Counter as Tally
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -69,11 +69,13 @@ class Numbers:
         self.model, self._weight, self.size = model, weight, 0
         self._rows: dict[object, Row] = {}
         self._recipes: dict[int, Any] = {}  # by distribution
+        self._forms: dict[int, tuple[Hashable, Array]] = {}
         self._used: dict[int, list[Row]] = {}
         for node, variable in enumerate(model.network.variables):
             if (key := id(variable.distribution)) not in self._recipes:
                 self._using = self._used[key] = []
                 self._recipes[key] = self._recipe(node)
+                self._forms[key] = _form(variable, self._recipes[key])
         self.rows = list(self._rows.values())
         self.expert, self.prior = (
             np.concatenate([[], *(getattr(r, k) for r in self.rows)]) for k in ("expert", "prior")
@@ -174,6 +176,14 @@ class Numbers:
         ranked = self.model.ontology.statement(term.node, ODB.severity)
         return term.states.index(ranked.rows()[0][0] if ranked else term.normal or "")
 
+    def layout(self, nodes: Sequence[int]) -> tuple[Hashable, Array]:
+        """A key that is equal in any model where these variables expand alike, and the slots that they use."""
+        variables = [self.model.network.variables[node] for node in nodes]
+        forms, slots = zip(*(self._forms[id(each.distribution)] for each in variables))
+        used, places = np.unique(np.concatenate([[FIXED], *slots]), return_inverse=True)
+        names, used = tuple((each.name, each.states, each.parents) for each in variables), used[1:]
+        return (names, forms, places.tobytes(), self.expert[used].tobytes(), self.movable[used].tobytes()), used
+
     def expand(self, nodes: Sequence[int]) -> tuple[Network, Array]:
         """These variables in order, and each cell's slot. What a leak or a cause brings about becomes a variable."""
         own, added, slots = [], list[Variable](), dict[str, Array]()
@@ -212,6 +222,15 @@ class Numbers:
         for name, places in slots.items():
             cells[network.tables.cell_start[network.index[name]] :][: places.size] = places.ravel()
         return network, np.where(np.append(self.movable, False)[cells], cells, FIXED)
+
+
+def _form(variable: Variable, recipe: Any) -> tuple[Hashable, Array]:
+    """A distribution's content, and its recipe's slots end to end."""
+    gate = variable.distribution
+    tables = [gate.probabilities] if isinstance(gate, Table) else gate.steps
+    groups = [[recipe[0]], *recipe[1]] if isinstance(recipe, tuple) else [] if recipe is None else [[recipe]]
+    form = type(gate), tuple(map(len, groups)), *(table.tobytes() for table in tables)
+    return form, np.concatenate([[FIXED], *(slots.ravel() for group in groups for slots in group)])
 
 
 def _strength(cause: Cause | None) -> Number | None:

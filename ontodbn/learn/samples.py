@@ -1,15 +1,17 @@
 """Cases with the way in which they came to be recorded, and their likelihood given that."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from ontodbn.bayes import Network
 from ontodbn.bayes.counting import Counter
 from ontodbn.bayes.structure import reach
 from ontodbn.jit import Array
-from ontodbn.learn.numbers import Numbers
+from ontodbn.learn.numbers import FIXED, Numbers
 
 FOLDS = 5
 SCORES_AT_ONCE = 2**22
@@ -41,6 +43,19 @@ def distinct(rows: Array) -> tuple[Array, Array]:
     return rows[first], places
 
 
+class _Expanded(NamedTuple):
+    """What is slow to build. The counter knows only the batch's own slots, so it serves other models too."""
+
+    network: Network
+    counter: Counter
+
+    @classmethod
+    def of(cls, numbers: Numbers, nodes: list[int], used: Array) -> "_Expanded":
+        network, slots = numbers.expand(nodes)
+        own = np.where(slots == FIXED, FIXED, np.searchsorted(used, slots))
+        return cls(network, Counter(network, own, network.tables.state_start[len(nodes)]))
+
+
 class Batch:
     """The cases of all assets that have the same network. `shares` is [fold, distinct case].
 
@@ -49,16 +64,23 @@ class Batch:
     """
 
     def __init__(
-        self, numbers: Numbers, nodes: list[int], samples: Sequence[tuple[Sample, list[int]]], seed: int
+        self,
+        numbers: Numbers,
+        nodes: list[int],
+        samples: Sequence[tuple[Sample, list[int]]],
+        seed: int,
+        known: dict[Hashable, _Expanded],
     ) -> None:
         model, (first, _) = numbers.model, samples[0]
         self.nodes, self.elements = nodes, [model.elements[node] for node in nodes]
-        self.network, slots = numbers.expand(nodes)
+        self.layout, self._used = numbers.layout(nodes)
+        self.expanded = known[self.layout] = known.get(self.layout) or _Expanded.of(numbers, nodes, self._used)
+        self.network, self._counter = self.expanded
         self._latest = numbers.expert, self.network
         self.starts = self.network.tables.state_start[: len(nodes) + 1].astype(int)
         self.owner = np.repeat(np.arange(len(nodes)), np.diff(self.starts))
         self.normal = np.array([state == each.term.normal for each in self.elements for state in each.term.states])
-        self._counter, width = Counter(self.network, slots, len(self.owner)), len(self.owner)
+        width = len(self.owner)
 
         standing = {each.name: model.standing[each.name] for each in self.elements if each.name in model.standing}
         index, self._base = model.network.index, self.network.encode(standing).weights[:width]
@@ -92,7 +114,13 @@ class Batch:
         return rows
 
     def _logs(self, values: Array, weights: Array) -> Array:
-        return self._counter.count(values, np.ascontiguousarray(weights), np.zeros(len(weights)))[0]
+        return self._counter.count(values[self._used], np.ascontiguousarray(weights), np.zeros(len(weights)))[0]
+
+    def _count(self, values: Array, weights: Array, shares: Array, apart: bool = False) -> tuple[Array, Array]:
+        logs, own = self._counter.count(values[self._used], weights, shares, apart)
+        counts = np.zeros((*own.shape[:-1], len(values)))
+        counts[..., self._used] = own
+        return logs, counts
 
     def _selection(self, values: Array) -> tuple[Array, Array]:
         """Per case: ln P(being recorded), and the quiet periods that it stands for besides."""
@@ -108,11 +136,11 @@ class Batch:
     def expect(self, values: Array, shares: Array) -> tuple[float, Array]:
         """The log-likelihood, and the expected counts."""
         rows = slice(None) if shares.all() else shares > 0  # those that are held out need no inference
-        logs, counts = self._counter.count(values, self.weights[rows], shares[rows])
+        logs, counts = self._count(values, self.weights[rows], shares[rows])
         recorded, unseen = self._selection(values)
         if self._quiet:
             quiet, places = self._quiet
-            counts += self._counter.count(values, quiet, np.bincount(places, shares * unseen, len(quiet)))[1]
+            counts += self._count(values, quiet, np.bincount(places, shares * unseen, len(quiet)))[1]
         return float(shares[rows] @ (logs - recorded[rows])), counts * self.counted
 
     def scores(self, values: Array) -> Iterator[Array]:
@@ -121,16 +149,19 @@ class Batch:
         scale, roots = self.counted / np.where(values > 0, values, 1), np.sqrt(self.shares.sum(0))
         for start in range(0, len(self.weights), size):
             rows = slice(start, start + size)
-            counts = self._counter.count(values, self.weights[rows], roots[rows], apart=True)[1]
+            counts = self._count(values, self.weights[rows], roots[rows], apart=True)[1]
             if self._quiet:
                 quiet = self._quiet[0][self._quiet[1][rows]]
-                counts += self._counter.count(values, quiet, (roots * unseen)[rows], apart=True)[1]
+                counts += self._count(values, quiet, (roots * unseen)[rows], apart=True)[1]
             yield counts * scale
 
     def posteriors(self, values: Array, weights: Array) -> Array:
         """Of the variables' states, as [case, state]."""
         if self._latest[0] is not values:
-            self._latest = values, self.network.with_cells(self._counter.cells(values), len(self.weights) > 100)
+            self._latest = (
+                values,
+                self.network.with_cells(self._counter.cells(values[self._used]), len(self.weights) > 100),
+            )
         network = self._latest[1]
         full = np.ones((len(weights), len(network.space.owner)))
         full[:, : len(self.owner)] = weights
@@ -149,8 +180,8 @@ def _folded(shares: Array, places: Array, count: int, seed: int) -> Array:
     return folds
 
 
-def batches(numbers: Numbers, samples: Sequence[Sample], seed: int = 0) -> list[Batch]:
-    """Only what lies upstream of a finding matters."""
+def batches(numbers: Numbers, samples: Sequence[Sample], seed: int = 0, earlier: Sequence[Batch] = ()) -> list[Batch]:
+    """Only what lies upstream of a finding matters. The networks of `earlier` batches are reused where they fit."""
     model, network = numbers.model, numbers.model.network
     groups, first = defaultdict(list), dict[object, list[int]]()
     for sample in (each for each in samples if len(each.shares) and each.names):
@@ -167,5 +198,5 @@ def batches(numbers: Numbers, samples: Sequence[Sample], seed: int = 0) -> list[
         key = (shape, frozenset(map(place.get, given)), sample.alarms is None, sample.strengths_only)
         first.setdefault(key, list(place))
         groups[key].append((sample, [place[node] for node in seen]))
-    every = (Batch(numbers, first[key], own, seed + k) for k, (key, own) in enumerate(groups.items()))
-    return list(every)
+    known = {batch.layout: batch.expanded for batch in earlier}
+    return [Batch(numbers, first[key], own, seed + k, known) for k, (key, own) in enumerate(groups.items())]

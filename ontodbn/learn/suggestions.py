@@ -74,8 +74,10 @@ class _Trial(NamedTuple):
     fit: Fit
 
     @classmethod
-    def of(cls, model: Compiled, samples: Sequence[Sample], weight: float | None) -> "_Trial":
-        every = batches(numbers := Numbers(model, weight), samples)
+    def of(
+        cls, model: Compiled, samples: Sequence[Sample], weight: float | None, earlier: Sequence[Batch] = ()
+    ) -> "_Trial":
+        every = batches(numbers := Numbers(model, weight), samples, earlier=earlier)
         return cls(
             numbers,
             every,
@@ -123,7 +125,8 @@ def links(
             [(None, each.facts(0.5 / len(each.effect.abnormal))) for each in (*(kept for kept, *_ in accepted), best)],
         )
         try:
-            trial = _Trial.of(expert_model(base, ONTOLOGY, {TRIAL: turtle.encode()}), gathered.samples, weight)
+            linked = expert_model(base, ONTOLOGY, {TRIAL: turtle.encode()})
+            trial = _Trial.of(linked, gathered.samples, weight, current.batches)
         except ModelError:  # the ontology forbids it
             continue
         ruled_out = [sum(batch.impossible for batch in each.batches) for each in (trial, current)]
