@@ -278,3 +278,19 @@ def test_a_network_file_learns_its_tables(shared, beside):
     after = beside(parameters(network, cases, weight=5, held_out=False), file).network
     expected = (5 * expert + (rows.LVEDVOLUME == "HIGH").sum()) / (5 + len(rows))
     assert after.posteriors(given)["LVEDVOLUME"]["HIGH"] == pytest.approx(expected, 1e-4)
+
+
+def test_batches_reuse_only_the_networks_that_are_unchanged(model):
+    cases = draw(model(M2), 30)
+
+    def built(text, earlier=()):
+        numbers = Numbers(model(text).compiled)
+        samples = gather(numbers.model, cases, print, recorded="always").samples
+        return numbers, batches(numbers, samples, earlier=earlier)
+
+    _, [first] = built(M2)
+    for added, reused in ((symptom("Apart", 0.2), True), (link("Pitch", "Bearing", 0.5), False)):
+        (numbers, [again]), (_, [fresh]) = built(M2 + added, [first]), built(M2 + added)
+        assert (again.network is first.network) == reused
+        ours, expected = (each.expect(numbers.expert, each.shares.sum(0)) for each in (again, fresh))
+        assert ours[0] == pytest.approx(expected[0]) and ours[1] == pytest.approx(expected[1])

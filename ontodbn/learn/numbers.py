@@ -229,7 +229,7 @@ def _form(variable: Variable, recipe: Any) -> tuple[Hashable, Array]:
     gate = variable.distribution
     tables = [gate.probabilities] if isinstance(gate, Table) else gate.steps
     groups = [[recipe[0]], *recipe[1]] if isinstance(recipe, tuple) else [] if recipe is None else [[recipe]]
-    form = type(gate), tuple(map(len, groups)), *(table.tobytes() for table in tables)
+    form = type(gate).__name__, tuple(map(len, groups)), *(table.tobytes() for table in tables)
     return form, np.concatenate([[FIXED], *(slots.ravel() for group in groups for slots in group)])
 
 
