@@ -12,7 +12,7 @@ import numpy as np
 
 from ontodbn.bayes import NoisyMax
 from ontodbn.bayes.structure import reach
-from ontodbn.compiler import Compiled
+from ontodbn.compiler.assets import Asset
 from ontodbn.compiler.links import Link
 from ontodbn.compiler.overrides import naming
 from ontodbn.compiler.terms import Term
@@ -80,6 +80,9 @@ class _Screen:
 
     def __init__(self, numbers: Numbers, batch: Batch, values: Array) -> None:
         self._numbers, self._batch, self._values, self._shares = numbers, batch, values, batch.shares.sum(0)
+        self._pairs = cache(
+            lambda cause, effect: set(numbers.model.plant.pairs(cause.assets, effect.assets, None, None))
+        )
         possible = batch.weights > 0
         self._certain = possible & (np.add.reduceat(possible, batch.starts[:-1], 1) == 1)[:, batch.owner]
 
@@ -127,11 +130,44 @@ class _Screen:
         """Each possible cause, the state that its link would name, and the batch's states in which it would act."""
         batch, found = self._batch, []
         if self._observed(place).any() and (batch.counted & self._numbers.marked({batch.nodes[place]})).any():
-            for other, state in _allowed(self._numbers.model, batch, place):
+            for other, state in self._allowed(place):
                 cause, start = batch.elements[other].term, batch.starts[other]
                 acting = tuple(start + cause.states.index(each) for each in ([state] if state else cause.abnormal))
                 found.append((cause, state, acting))
         return found
+
+    def _allowed(self, place: int) -> Iterator[tuple[int, str | None]]:
+        """The causes that a plain link would join to this variable, with no cycle, into a gate that takes one more."""
+        model, batch = self._numbers.model, self._batch
+        effect, node = batch.elements[place], batch.nodes[place]
+        takes_more = isinstance(model.network.variables[node].distribution, NoisyMax) or not effect.causes
+        if not takes_more or effect.numbers.predicate == ODB.hasTable or effect.term.normal is None:
+            return
+        linked, below = {cause.link.cause for cause in effect.causes}, reach(model.network.children, [node])
+        for other in self._near(effect.asset):
+            cause = batch.elements[other]
+            possible = cause.kind in CAUSES.get(effect.kind, ()) and batch.nodes[other] not in below
+            if (
+                possible
+                and cause.term not in linked
+                and (cause.asset, effect.asset) in self._pairs(cause.term, effect.term)
+            ):
+                yield from ((other, state) for state in ([None] if cause.term.normal else cause.term.states))
+
+    def _near(self, asset: Asset) -> Sequence[int]:
+        """A plain link stays within a whole, unless one end has no asset."""
+        if asset is None:
+            return range(len(self._batch.elements))
+        wholes = (None, *self._numbers.model.plant.wholes(asset))
+        return sorted({place for whole in wholes for place in self._within[whole]})
+
+    @cached_property
+    def _within(self) -> dict[Asset, list[int]]:
+        places = defaultdict(list)
+        for place, element in enumerate(self._batch.elements):
+            for whole in self._numbers.model.plant.wholes(element.asset) if element.asset else [None]:
+                places[whole].append(place)
+        return places
 
     def _joints(self, place: int, rows: Array) -> tuple[Array, Array]:
         """P(the effect's rank, a state | the other findings) as [rank, case, state], over P(the effect's finding |
@@ -155,17 +191,3 @@ class _Screen:
 def _log_ratios(slopes: Array) -> Array:
     """ln(1 + s u), as [case, strength]."""
     return np.asarray(np.log1p(np.outer(np.maximum(slopes, -1), STRENGTHS)))
-
-
-def _allowed(model: Compiled, batch: Batch, place: int) -> Iterator[tuple[int, str | None]]:
-    """The causes that a plain link would join to this variable, with no cycle, into a gate that takes one more."""
-    effect, node = batch.elements[place], batch.nodes[place]
-    takes_more = isinstance(model.network.variables[node].distribution, NoisyMax) or not effect.causes
-    if not takes_more or effect.numbers.predicate == ODB.hasTable or effect.term.normal is None:
-        return
-    linked, below = {cause.link.cause for cause in effect.causes}, reach(model.network.children, [node])
-    for other, cause in enumerate(batch.elements):
-        if cause.kind in CAUSES.get(effect.kind, ()) and cause.term not in linked and batch.nodes[other] not in below:
-            pairs = model.plant.pairs(cause.term.assets, effect.term.assets, None, None)
-            if (cause.asset, effect.asset) in pairs:
-                yield from ((other, state) for state in ([None] if cause.term.normal else cause.term.states))
