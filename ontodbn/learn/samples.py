@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ontodbn.bayes import Network
-from ontodbn.bayes.counting import Counter
+from ontodbn.bayes.counting import LONGEST_TAPE, Counter
 from ontodbn.bayes.structure import reach
 from ontodbn.jit import Array
 from ontodbn.learn.numbers import FIXED, Numbers
 
 FOLDS = 5
+TAPE_PER_NODE = 300  # up to this a circuit beats a plan for each case, however large the plant; a row takes 100 bytes
 SCORES_AT_ONCE = 2**22
+QUERIES_PER_CIRCUIT = 100  # building one takes about as long as planning these
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,8 @@ class _Expanded(NamedTuple):
     def of(cls, numbers: Numbers, nodes: list[int], used: Array) -> "_Expanded":
         network, slots = numbers.expand(nodes)
         own = np.where(slots == FIXED, FIXED, np.searchsorted(used, slots))
-        return cls(network, Counter(network, own, network.tables.state_start[len(nodes)]))
+        longest = min(TAPE_PER_NODE * len(network.tables.quiet), network.memory_limit // 100)
+        return cls(network, Counter(network, own, network.tables.state_start[len(nodes)], max(longest, LONGEST_TAPE)))
 
 
 class Batch:
@@ -76,7 +79,7 @@ class Batch:
         self.layout, self._used = numbers.layout(nodes)
         self.expanded = known[self.layout] = known.get(self.layout) or _Expanded.of(numbers, nodes, self._used)
         self.network, self._counter = self.expanded
-        self._latest = numbers.expert, self.network
+        self._latest, self._asked = (numbers.expert, self.network), 0
         self.starts = self.network.tables.state_start[: len(nodes) + 1].astype(int)
         self.owner = np.repeat(np.arange(len(nodes)), np.diff(self.starts))
         self.normal = np.array([state == each.term.normal for each in self.elements for state in each.term.states])
@@ -157,11 +160,11 @@ class Batch:
 
     def posteriors(self, values: Array, weights: Array) -> Array:
         """Of the variables' states, as [case, state]."""
-        if self._latest[0] is not values:
-            self._latest = (
-                values,
-                self.network.with_cells(self._counter.cells(values[self._used]), len(self.weights) > 100),
-            )
+        before = self._asked if self._latest[0] is values else 0
+        self._asked = before + len(weights)
+        if not before or before <= QUERIES_PER_CIRCUIT < self._asked:
+            cells = self._counter.cells(values[self._used])
+            self._latest = values, self.network.with_cells(cells, self._asked > QUERIES_PER_CIRCUIT)
         network = self._latest[1]
         full = np.ones((len(weights), len(network.space.owner)))
         full[:, : len(self.owner)] = weights
