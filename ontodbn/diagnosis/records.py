@@ -15,7 +15,8 @@ from ontodbn.diagnosis.result import Diagnosis
 Record = dict[str, Any]  # as `Diagnosis.to_record` gives it
 
 
-def _findings(record: Record) -> list[Record]:
+def all_findings(record: Record) -> list[Record]:
+    """Those of the background have only a name, evidence and a source."""
     background = record.get("background", {}).items()
     return [*record["findings"], *({"name": name, "evidence": each, "source": "detector"} for name, each in background)]
 
@@ -24,7 +25,7 @@ class _Recalled(Observations):
     """Recorded findings, which keep their words and readings until a report replaces them."""
 
     def __init__(self, model: Compiled, record: Record, later: bayes.Findings) -> None:
-        known = [each for each in _findings(record) if each["name"] in model.network.index]
+        known = [each for each in all_findings(record) if each["name"] in model.network.index]
         self._record, self._later = record, later
         self._recorded = {each["name"]: each for each in known if each["name"] not in later}
         withdrawn = dict.fromkeys(name for name in record["request"]["withdrawn"] if name in model.network.index)
@@ -60,7 +61,7 @@ class _Recalled(Observations):
 def recall(model: Compiled, record: Record) -> Diagnosis:
     """With the version that made the record, the same diagnosis. Another version takes the findings that it knows."""
     request, known = record["request"], model.whole.network.index
-    names = (*(each["name"] for each in _findings(record)), *request["withdrawn"], *record.get("unknown", ()))
+    names = (*(each["name"] for each in all_findings(record)), *request["withdrawn"], *record.get("unknown", ()))
     seen = _Recalled(model := model.around(filter(known.__contains__, names)), record, {})
     method, limits = Method(**request.get("method", {})), Constraints(**request.get("limits", {}))
     solution = Solution(method, method.adapt(model.network), seen)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ontodbn.bayes.structure import reach
 from ontodbn.compiler import Compiled
+from ontodbn.diagnosis.records import all_findings
 from ontodbn.diagnosis.sensing import Sensing
 from ontodbn.errors import QueryError, ReadingsError
 from ontodbn.jit import Array
@@ -93,7 +94,7 @@ def add_history(
         machines = tuple(sorted({case.asset, *case.machines} & model.on_machine.keys()))
         nodes = {node for machine in (*machines, "") for node in model.on_machine.get(machine, ())}
         try:
-            states, alarms, sensed = _seen(model, nodes, case, kb.diagnoses.get(case.basis)["findings"])
+            states, alarms, sensed = _seen(model, nodes, case, all_findings(kb.diagnoses.get(case.basis)))
         except QueryError:  # a state that the model no longer has
             alarms = set()
         if not alarms:
