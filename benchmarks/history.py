@@ -49,7 +49,8 @@ def fill(path: Path, model: ontodbn.Model, count: int) -> None:
             stored += size
             if count - stored > left_open * DIAGNOSES_PER_EPISODE or chance.random() < 0.2:
                 _close_out(kb, fault, chance)
-            print(f"{stored:,} of {count:,} diagnoses", end="\r" if stored < count else "\n", file=sys.stderr)
+            if sys.stderr.isatty():
+                print(f"{stored:,} of {count:,} diagnoses", end="\r" if stored < count else "\n", file=sys.stderr)
 
 
 def _close_out(kb: ontodbn.KnowledgeBase, fault: str, chance: random.Random) -> None:

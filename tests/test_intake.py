@@ -352,6 +352,15 @@ def test_a_thinned_trend_keeps_its_peaks_and_gaps(pumps, points):
     assert (trend.times[0], trend.times[trend.values.index(98)]) == (minute(10), minute(12_345))
 
 
+@pytest.mark.parametrize("rows", [60, 600])
+def test_damaged_readings_are_reported(pumps, rows):
+    pumps.intake.submit(pump(rows=rows))
+    with pumps.kb.database.writing() as connection:
+        connection.execute("UPDATE chunk SET samples = substr(samples, 1, 40)")
+    with pytest.raises(StorageError, match="damaged"):
+        pumps.intake.history("A.T")
+
+
 def test_retention_goes_by_when_readings_were_stored(pumps, monkeypatch):
     real = time.time
     with monkeypatch.context() as patch:

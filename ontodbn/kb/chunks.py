@@ -21,11 +21,16 @@ _OVERLAPPING = """FROM chunk WHERE series = :series AND first <= :end AND last >
 
 
 def _pack(samples: Samples) -> bytes:
-    """The count, the steps between times, the values, and the reasons in JSON. zlib would be the slowest step."""
-    import pyarrow as pa
+    """The count, the steps between times, the values, and the reasons in JSON, after their size if compressed.
 
+    A tail is rewritten too often to repay that, and zlib would be the slowest step for the others.
+    """
     head = np.concatenate([[len(samples)], samples.times[:1], samples.times[1:] - samples.times[:-1]]).astype("<i8")
     plain = head.tobytes() + samples.values.astype("<f8").tobytes() + json.dumps(samples.rejected).encode()
+    if len(samples) < TAIL:
+        return bytes(4) + plain
+    import pyarrow as pa
+
     return len(plain).to_bytes(4) + bytes(pa.compress(plain, "zstd", asbytes=True))
 
 
@@ -33,9 +38,13 @@ def _unpack(packed: bytes) -> Samples:
     import pyarrow as pa
 
     try:
-        plain = pa.decompress(packed[4:], int.from_bytes(packed[:4]), "zstd", asbytes=True)
-    except OSError:
+        size = int.from_bytes(packed[:4])
+        return _samples(pa.decompress(packed[4:], size, "zstd", asbytes=True) if size else packed[4:])
+    except (OSError, ValueError, IndexError, OverflowError):
         raise StorageError("The knowledge base's readings are damaged; restore it from a backup.") from None
+
+
+def _samples(plain: bytes) -> Samples:
     count, reasons = int.from_bytes(plain[:8], "little"), None
     if (text := plain[8 + 16 * count :]) != b"{}":
         rejected = json.loads(text)

@@ -116,11 +116,12 @@ class Live:
         """With their times in UTC. Those that the intake will refuse are left as they are, for it to say why."""
         match, latest, last, moment = self.catalogue.match, datetime.now(UTC) + timedelta(days=1), object(), None
         for each in readings:
-            if each.time != last:
-                last, moment = each.time, _moment(each)
-            if moment and moment < latest and (key := match(each.tag)[0]):
+            tag, given, value, unit, quality = each
+            if given != last:
+                last, moment = given, _moment(each)
+            if moment and moment < latest and (key := match(tag)[0]):
                 self._silence.hear(key, moment, now)
-            yield Reading(each.tag, moment, *each[2:]) if moment else each
+            yield Reading(tag, moment, value, unit, quality) if moment else each
 
     def _store(self, readings: list[Reading], marks: list[Reading]) -> bool:
         """Try until it works or the inbox closes. Meanwhile nothing is acknowledged, and the inbox holds up sources."""
