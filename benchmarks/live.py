@@ -63,6 +63,7 @@ def scans(variables: list[dict], changes: int) -> Iterator[dict[str, bool]]:
     """Which symptoms are present. So many change in each scan: those of new faults rise, and clear in the next."""
     rng, symptoms = random.Random(1), [each for each in variables if each["kind"] == "symptom"]
     present: list[str] = []
+    assert changes < len(symptoms) / 2, "The plant is too small for so many changes."
     while True:
         yield {each["name"]: each["name"] in present for each in symptoms}
         if present:
