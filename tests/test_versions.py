@@ -34,6 +34,13 @@ def test_a_model_that_cannot_be_served_leaves_no_new_file(tmp_path, run):
     assert not path.exists()
 
 
+def test_the_served_version_is_known_after_the_working_folder_changes(tmp_path, write, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with Service("plant.kb", [write(M1)]) as service:
+        monkeypatch.chdir(tmp_path.parent)
+        assert service.kb.versions.served() == service.model.version
+
+
 def test_edits_are_picked_up_and_bad_ones_reported(tmp_path, write, run):
     path, kb = write(M1), tmp_path / "plant.kb"
     with Service(kb, [path]) as service:

@@ -50,6 +50,10 @@ class Database:
             self._idle.pop().close()
 
     @property
+    def exists(self) -> bool:
+        return self._absolute.is_file()
+
+    @property
     def in_transaction(self) -> bool:
         return self._current.connection is not None
 
@@ -62,7 +66,7 @@ class Database:
 
     @contextmanager
     def _transaction(self, write: bool) -> Iterator[sqlite3.Connection]:
-        if not write and not self._absolute.is_file():
+        if not write and not self.exists:
             raise StorageError(f"{self.path}: there is no such knowledge base; store a diagnosis with --kb first.")
         try:
             with self._writer if write else nullcontext(), self._connection() as connection:

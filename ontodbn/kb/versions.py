@@ -66,7 +66,7 @@ class Versions:
 
     def served(self, kind: str | None = None) -> str | None:
         """The version that was served last, or the last that was "loaded" from files."""
-        if not self._database.path.exists():
+        if not self._database.exists:
             return None
         with self._database.reading() as connection:
             query = "SELECT max(number), details FROM event WHERE kind = ?"
