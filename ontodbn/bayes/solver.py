@@ -66,18 +66,21 @@ class Solver:
         return self._single_circuit or self._circuit(LANE_GAIN)
 
     def posteriors(self, evidence: Evidence, exact: bool, first: Iterable[int] | None = None) -> Posteriors:
-        if circuit := self._single_circuit:
-            values = np.empty((1, len(evidence.weights)))
-            log_value = evaluate(circuit, evidence.weights[None], values, ONE_LANE).item()
-            if not math.isnan(log_value):
-                return Posteriors(self.space, values[0], log_value + evidence.log_scale)
+        if solved := self._by_circuit(evidence.weights):
+            return Posteriors(self.space, solved[0], solved[1] + evidence.log_scale)
         return self.planned(evidence, exact, self.eager if first is None else self.mask(first))
 
-    def log_weight(self, weights: Array) -> float:
+    def _by_circuit(self, weights: Array) -> tuple[Array, float] | None:
+        """The posteriors and the log weight, if the network has a circuit and that can tell."""
         if circuit := self._single_circuit:
-            log_value: float = evaluate(circuit, weights[None], np.empty((1, len(weights))), ONE_LANE).item()
-            if not math.isnan(log_value):
-                return log_value
+            values = np.empty((1, len(weights)))
+            if not math.isnan(log_value := evaluate(circuit, weights[None], values, ONE_LANE).item()):
+                return values[0], log_value
+        return None
+
+    def log_weight(self, weights: Array) -> float:
+        if solved := self._by_circuit(weights):
+            return solved[1]
         try:
             return sum_out(self.tables, weights, self.mask([]), self.memory_limit)
         except TooLargeError:

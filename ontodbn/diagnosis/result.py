@@ -139,6 +139,8 @@ class Diagnosis:
     @cached_property
     def background(self) -> Findings:
         """The others, of which only the evidence is stored."""
+        if self.focus is None:
+            return {}
         names = {each.name for each in self.foreground}
         return {name: each for name, each in self._seen.given.items() if each is not None and name not in names}
 

@@ -22,7 +22,6 @@ from ontodbn.wording import printable
 if TYPE_CHECKING:
     from ontodbn.signals.reader import Source
 
-LONGEST_TAG = 300
 Time = datetime | str | float  # in ISO 8601, or in seconds from 1970
 
 
@@ -62,18 +61,6 @@ def plant_time(time: str, zoned: bool) -> int:
     return instant(moment if zoned else moment.astimezone().replace(tzinfo=None))[0]
 
 
-class _Matches(dict[str, tuple[str | None, str]]):
-    """Remembers some tags that the model reads. Others come from outside in any number and length."""
-
-    def __init__(self, match: Callable[[str], tuple[str | None, str]], most: int) -> None:
-        self._match, self._most = match, most
-
-    def __missing__(self, tag: str) -> tuple[str | None, str]:
-        if (found := self._match(tag))[0] and len(self) < self._most and len(tag) < LONGEST_TAG:
-            self[tag] = found
-        return found
-
-
 class Catalogue:
     """The measurements of one version of a model, by tag and by asset."""
 
@@ -88,7 +75,7 @@ class Catalogue:
         self.wanted, self._on_asset = Wanted(list(self.by_key.values()), []), defaultdict(list)
         for each in self.by_key.values():
             self._on_asset[each.asset].append(each)
-        self.match = _Matches(self.wanted.match, 8 * len(self.by_key)).__getitem__
+        self.match = self.wanted.match
         self.waveforms = {key for key, each in self.by_key.items() if isinstance(each, Waveform)}
 
     def named(self, tag: str) -> Measurement:

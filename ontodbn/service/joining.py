@@ -22,11 +22,13 @@ def joined(changes: Iterable[Change]) -> Iterator[Change]:
         if held and moment < until and _are_apart(held, change):
             held = _both(held, change)
         else:
-            yield from filter(None, [held])
+            if held:
+                yield held
             held, until = change, LATEST
         if change.raised or change.cleared or not change.variables:
             until = min(until, moment + SECOND)
-    yield from filter(None, [held])
+    if held:
+        yield held
 
 
 def _are_apart(first: Change, second: Change) -> bool:
@@ -41,4 +43,5 @@ def _both(first: Change, second: Change) -> Change:
         first.cleared + second.cleared,
         first.lost | second.lost,
         first.regained + second.regained,
+        first.concerns | second.concerns,
     )

@@ -168,9 +168,10 @@ class _Run:
             self.monitors = [*self.monitors[1 - MOST_MONITORS :], (int(times[-1]), monitor)]
         if sensing and closing:
             self.judged = max(self.judged, self.monitors[-1][0])
-            if self.standing != _digest(monitor.standing) or (conclude and monitor.is_alarmed and told < end):
+            standing = _digest(monitor.standing)
+            if self.standing != standing or (conclude and monitor.is_alarmed and told < end):
                 for _, diagnosis in monitor.diagnoses(sensing, [sensing.readings.count - 1], self._on_error):
-                    self.standing, self.flags = _digest(monitor.standing), _flags(monitor, diagnosis)
+                    self.standing, self.flags = standing, _flags(monitor, diagnosis)
                     yield Change(diagnosis, {}, [], {}, [])
 
     def _told(self, change: Change, monitor: Monitor, late: bool) -> Change:
